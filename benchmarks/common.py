@@ -1,0 +1,85 @@
+"""What the benchmarks share: shapes, data, timing and tables."""
+
+import platform
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+import smallnet as sn
+from smallnet.jit.target import host_cpu
+from smallnet.jit.threads import available_threads
+
+Key = TypeVar("Key")
+THREAD_COUNTS = sorted({1, available_threads()})
+
+
+class Case(NamedTuple):
+    sizes: tuple[int, ...]
+    batch: int
+    activation: str = "relu"
+
+    def __str__(self) -> str:
+        return f"{'-'.join(map(str, self.sizes))} {self.activation}, {self.batch:,}"
+
+    @property
+    def prediction_flops(self) -> int:
+        return 2 * sum(a * b for a, b in pairwise(self.sizes))
+
+    @property
+    def training_flops(self) -> int:
+        """For one row: forward, the weights' gradient, and the inputs' gradient for all but the first layer."""
+        return 3 * self.prediction_flops - 2 * self.sizes[0] * self.sizes[1]
+
+    def nearby(self, rng: np.random.Generator) -> "Case":
+        """Every size, and the batch, moved at random by up to a quarter."""
+        *sizes, batch = (max(1, round(n * rng.uniform(0.75, 1.25))) for n in (*self.sizes, self.batch))
+        return Case(tuple(sizes), batch, self.activation)
+
+    def network(self, threads: int | None = None) -> sn.Network:
+        layers = [*(sn.Dense(units, self.activation) for units in self.sizes[1:-1]), sn.Dense(self.sizes[-1])]
+        return sn.Network(layers, seed=0, inputs=self.sizes[0], threads=threads)
+
+    def data(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        rng = np.random.default_rng(0)
+        x = rng.standard_normal((rows, self.sizes[0]), np.float32)
+        mixing = rng.standard_normal((self.sizes[0], self.sizes[-1]), np.float32) / np.float32(self.sizes[0] ** 0.5)
+        return x, np.sin(x @ mixing) + 0.1 * rng.standard_normal((rows, self.sizes[-1]), np.float32)
+
+
+def with_nearby(cases: Iterable[Case], count: int, seed: int) -> list[Case]:
+    rng = np.random.default_rng(seed)
+    return [each for case in cases for each in (case, *(case.nearby(rng) for _ in range(count)))]
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def race(runners: Mapping[Key, Callable[[], object]], rounds: int) -> dict[Key, float]:
+    """Each runner's median time. They take turns, so that a noisy spell hits all alike."""
+    times: dict[Key, list[float]] = {key: [] for key in runners}
+    for _ in range(rounds):
+        for key, runner in runners.items():
+            time.sleep(0.15)  # the last runner's threads may still be spinning
+            times[key].append(seconds(runner))
+    return {key: float(np.median(each)) for key, each in times.items()}
+
+
+def sgemm_gflops() -> float:
+    matrix = np.ones((2048, 2048), np.float32)
+    return 2 * 2048**3 / min(seconds(lambda: matrix @ matrix) for _ in range(8)) / 1e9
+
+
+def print_header(*columns: str) -> None:
+    print(f"\n{host_cpu().name}, {available_threads()} cores, Python {platform.python_version()}\n")
+    print_row(columns)
+    print_row(["---"] * len(columns))
+
+
+def print_row(cells: Sequence[object]) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)

@@ -1,0 +1,155 @@
+"""Checks on the arrays that users pass, and their one conversion to the network's precision."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from smallnet.engine.plan import Plan
+from smallnet.engine.sweep import MAX_ROWS, Rows
+from smallnet.errors import InputError
+from smallnet.jit.memory import Array
+from smallnet.jit.target import Precision
+from smallnet.layers.base import Shape
+from smallnet.losses import Loss
+
+_CHUNK_NUMBERS = 1 << 17  # stays in cache, and lets Ctrl-C in between chunks
+
+
+def as_numbers(name: str, values: ArrayLike) -> Array:
+    """An array of real numbers, in whatever type and layout it came."""
+    if type(values) is np.ndarray and values.dtype.kind in "fiub":
+        return values
+    if hasattr(values, "toarray"):
+        raise InputError(f"{name} is a sparse matrix. Pass {name}.toarray().")
+    if np.any(getattr(values, "_mask", False)) and isinstance(values, np.ndarray):
+        raise InputError(f"{name} has masked values. Drop those rows, or fill them in with {name}.filled(value).")
+    try:
+        array = np.asarray(values)
+        if array.dtype == object:
+            array = array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must be an array of numbers with rows of equal length: {error}") from None
+    if array.dtype.kind not in "fiub":
+        kind = {"U": "text", "S": "text", "T": "text", "c": "complex numbers"}.get(array.dtype.kind, str(array.dtype))
+        raise InputError(f"{name} must hold real numbers, and it holds {kind}.")
+    return array
+
+
+def as_inputs(name: str, values: ArrayLike, expected: Shape | None) -> Array:
+    """Rows of the `expected` shape, if one is known. A flat array is one input for each row."""
+    x = as_numbers(name, values)
+    if x.ndim == 1 and expected in (None, (1,)):
+        x = x[:, None]
+    if x.ndim and not len(x):
+        raise InputError(f"{name} has no rows.")
+    if expected is not None and x.shape[1:] != expected:
+        wanted = ", ".join(map(str, ("rows", *expected)))
+        hint = f" For a single row, pass {name}[None]." if x.shape == expected else ""
+        raise InputError(f"{name} has shape {x.shape}, but this network takes ({wanted}).{hint}")
+    if x.ndim < 2 or not x.size:
+        raise InputError(f"{name} has shape {x.shape}, but it must be (rows, inputs) with at least one input.")
+    return x
+
+
+def _chunks(array: Array) -> Iterator[slice]:
+    step = max(1, _CHUNK_NUMBERS // math.prod(array.shape[1:]))
+    return (slice(first, first + step) for first in range(0, len(array), step))
+
+
+def _first(name: str, array: Array, chunk: slice, wrong: Array) -> str:
+    """Name the first entry of a chunk that is marked wrong, as in "x[3, 1] is nan"."""
+    place = np.argwhere(wrong)[0]
+    place[0] += chunk.start
+    return f"{name}[{', '.join(map(str, place))}] is {array[tuple(place)]}"
+
+
+def check_finite(name: str, array: Array, precision: Precision) -> float:
+    """Return the largest absolute value, once every value is known to be finite in `precision`."""
+    limit, largest = float(np.finfo(precision).max), 0.0
+    for chunk in _chunks(array):
+        part = array[chunk]
+        low, high = float(part.min()), float(part.max())
+        if not -limit <= low <= high <= limit:
+            if not (finite := np.isfinite(part)).all():
+                raise InputError(f"{_first(name, array, chunk, ~finite)}. Drop that row, or fill the value in.")
+            too_large = _first(name, array, chunk, np.abs(part) > limit)
+            raise InputError(f"{too_large}, which is too large for {precision}. Scale the data down.")
+        largest = max(largest, -low, high)
+    return largest
+
+
+def _contiguous(array: Array, precision: Precision) -> Array:
+    """The array itself if a kernel can read it, and one copy otherwise."""
+    if array.dtype == precision and array.flags.c_contiguous and array.flags.aligned:
+        return array
+    copy = np.empty(array.shape, precision)
+    for chunk in _chunks(array):
+        copy[chunk] = array[chunk]
+    return copy
+
+
+def as_rows(plan: Plan, loss: Loss, x: ArrayLike, y: ArrayLike, weight: ArrayLike | None, prefix: str = "") -> Rows:
+    """Check examples against a network and its loss. `prefix` goes before each array's name in messages."""
+    precision = plan.target.precision
+    inputs, targets = as_inputs(f"{prefix}x", x, plan.shapes[0]), as_numbers(f"{prefix}y", y)
+    if len(inputs) > MAX_ROWS:
+        raise InputError(f"{prefix}x has {len(inputs):,} rows, and the limit is {MAX_ROWS:,}.")
+    if targets.shape[:1] != inputs.shape[:1]:
+        raise InputError(f"{prefix}x has {len(inputs):,} rows, but {prefix}y has shape {targets.shape}.")
+    _check_target_shape(f"{prefix}y", targets.shape, plan, loss)
+    magnitude = max(check_finite(f"{prefix}x", inputs, precision), check_finite(f"{prefix}y", targets, precision))
+    if loss.link != "identity":
+        _check_labels(f"{prefix}y", targets, plan, loss)
+    weights = None if weight is None else _sample_weights(f"{prefix}sample_weight", weight, len(inputs), precision)
+    return Rows(
+        _contiguous(inputs, precision), _contiguous(targets, precision).reshape(len(inputs), -1), weights, magnitude
+    )
+
+
+def _check_target_shape(name: str, shape: Shape, plan: Plan, loss: Loss) -> None:
+    row = shape[1:] or (1,)
+    if loss.link == "softmax" and row != (1,):
+        raise InputError(
+            f"{name} has shape {shape}, but cross_entropy takes one integer label for each row. For one-hot rows pass "
+            f'{name}.argmax(axis=1); for several labels at once use loss="binary_cross_entropy".'
+        )
+    if loss.link != "softmax" and row != plan.shapes[-1]:
+        hint = ' If these are class labels, use loss="cross_entropy".' if row == (1,) else ""
+        raise InputError(
+            f"{name} has shape {shape}, but the network has {plan.outputs} outputs. "
+            f"Give its last layer one unit for each column of {name}.{hint}"
+        )
+
+
+def _check_labels(name: str, labels: Array, plan: Plan, loss: Loss) -> None:
+    for chunk in _chunks(labels):
+        part = labels[chunk].astype(np.float64)
+        if loss.link == "softmax":
+            wrong = (part < 0) | (part >= plan.outputs) | (part != np.floor(part))
+            expected = f"with {plan.outputs} outputs, labels are whole numbers from 0 to {plan.outputs - 1}"
+        else:
+            wrong, expected = (part < 0) | (part > 1), "each output answers yes or no, so labels lie from 0 to 1"
+        if wrong.any():
+            raise InputError(
+                f"{_first(name, labels, chunk, wrong)}, but {expected}. "
+                "Number the classes from 0, and give the last layer one unit for each."
+            )
+
+
+def _sample_weights(name: str, values: ArrayLike, rows: int, precision: Precision) -> Array:
+    """Scaled to a mean of 1 before they are cast, so only their ratios matter."""
+    weights = as_numbers(name, values)
+    if weights.shape != (rows,):
+        raise InputError(f"{name} has shape {weights.shape}, but it needs one number for each of {rows:,} rows.")
+    if not (largest := check_finite(name, weights, "float64")):
+        raise InputError(f"{name} is zero for every row, which leaves nothing to fit.")
+    mean, scaled = 0.0, np.empty(rows, precision)
+    for chunk in _chunks(weights):
+        if (negative := weights[chunk] < 0).any():
+            raise InputError(f"{_first(name, weights, chunk, negative)}, but weights cannot be negative.")
+        mean += float((weights[chunk].astype(np.float64) / largest).sum()) / rows
+    for chunk in _chunks(weights):
+        scaled[chunk] = weights[chunk].astype(np.float64) / largest / mean
+    return scaled

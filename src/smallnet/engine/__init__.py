@@ -1,0 +1,1 @@
+"""Puts layers, a loss and a solver together into kernels, and runs them over arrays."""

@@ -1,0 +1,123 @@
+"""A network's shapes and memory: where each weight lies, and how many samples a block holds."""
+
+import functools
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from smallnet.errors import InputError
+from smallnet.jit.memory import Array
+from smallnet.jit.target import Target, round_up, spread_stride
+from smallnet.layers.base import Layer, Parameter, Shape
+
+MAX_LAYERS = 200
+MAX_FEATURES = 1_000_000  # into or out of any layer
+MAX_WEIGHTS = 20_000_000
+
+_MOST_BLOCK_ROWS = 128
+_BLOCK_BYTES = 640_000
+import os
+
+_MOST_BLOCK_ROWS = int(os.environ.get("BR", 128))
+_BLOCK_WORK = 200_000_000  # multiply-adds going forward: Ctrl-C waits for a block to end
+
+
+class Slot(NamedTuple):
+    """One parameter's place in the flat vector, in elements."""
+
+    layer: int
+    parameter: Parameter
+    offset: int
+    strides: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """All that a network's machine code depends on. Equal networks share one, from `plan_for`."""
+
+    layers: tuple[Layer, ...]
+    shapes: tuple[Shape, ...]  # of one sample: the input, then each layer's output
+    target: Target
+    slots: tuple[Slot, ...]  # in layer order
+    penalised_size: int  # weights come first in the vector, and biases after them
+    size: int
+
+    @property
+    def inputs(self) -> int:
+        return math.prod(self.shapes[0])
+
+    @property
+    def outputs(self) -> int:
+        return math.prod(self.shapes[-1])
+
+    @functools.cached_property
+    def work(self) -> int:
+        """Roughly how many multiply-adds predicting one row takes."""
+        moving = 4 * (self.inputs + self.outputs) + 20
+        return moving + sum(layer.work(shape) for layer, shape in zip(self.layers, self.shapes, strict=False))
+
+    @functools.cached_property
+    def block_rows(self) -> int:
+        """The most samples that go through the network together: few enough to stay in cache."""
+        bytes_per_row = (2 * sum(map(math.prod, self.shapes)) - self.inputs) * self.target.itemsize
+        rows = min(_MOST_BLOCK_ROWS, max(32, _BLOCK_BYTES // bytes_per_row), _BLOCK_WORK // self.work)
+        return max(self.target.line, 1 << max(rows, 1).bit_length() - 1)
+
+    def views(self, vector: Array) -> list[Array]:
+        """Each parameter as a view into a flat vector, in its own shape and without the padding."""
+        size = vector.itemsize
+        return [
+            np.ndarray(parameter.shape, vector.dtype, vector, offset * size, [stride * size for stride in strides])
+            for _, parameter, offset, strides in self.slots
+        ]
+
+
+def plan_for(layers: Iterable[Layer], inputs: Shape, target: Target) -> Plan:
+    return _plan(tuple(layer.structure for layer in layers), inputs, target)
+
+
+@functools.lru_cache(maxsize=256)
+def _plan(layers: tuple[Layer, ...], inputs: Shape, target: Target) -> Plan:
+    shapes = _shapes(layers, inputs)
+    parameters = [(n, each) for n, layer in enumerate(layers) for each in layer.parameters(shapes[n], target.lanes)]
+    if not parameters:
+        raise InputError("The network has no weights to train. Add a Dense layer.")
+    if (count := sum(math.prod(each.shape) for _, each in parameters)) > MAX_WEIGHTS:
+        raise InputError(f"The network has {count:,} weights, and the limit is {MAX_WEIGHTS:,}. Use smaller layers.")
+    slots, ends, offset = {}, [], 0
+    for penalised in True, False:
+        for index, (number, parameter) in enumerate(parameters):
+            if parameter.penalised == penalised:
+                strides, size = _storage(parameter, target)
+                slots[index] = Slot(number, parameter, offset, strides)
+                offset = round_up(offset + size, target.line)
+        ends.append(offset)
+    return Plan(layers, shapes, target, tuple(slots[index] for index in sorted(slots)), ends[0], ends[1])
+
+
+def _shapes(layers: Sequence[Layer], inputs: Shape) -> tuple[Shape, ...]:
+    shapes = [inputs]
+    for number, layer in enumerate(layers, 1):
+        try:
+            shapes.append(layer.output_shape(shapes[-1]))
+            if (widest := max(map(math.prod, shapes[-2:]))) > MAX_FEATURES:
+                raise InputError(f"has {widest:,} inputs or outputs, and the limit is {MAX_FEATURES:,}.")
+        except InputError as error:
+            raise InputError(f"Layer {number} ({type(layer).__name__}) {error}") from None
+    return tuple(shapes)
+
+
+def _storage(parameter: Parameter, target: Target) -> tuple[tuple[int, ...], int]:
+    """Strides, and the size with padding."""
+    size = round_up(parameter.shape[parameter.vector_axis], target.lanes)
+    if len(parameter.shape) > 1 and size * target.itemsize % 1024 == 0:
+        size = spread_stride(size, target)  # shorter rows would gain less than the solver loses on the padding
+    strides = [1] * len(parameter.shape)
+    for axis in reversed(range(len(strides))):
+        if axis != parameter.vector_axis:
+            strides[axis] = size
+            size *= parameter.shape[axis]
+    return tuple(strides), size

@@ -1,0 +1,48 @@
+"""The errors that smallnet raises for a cause that the user can mend, and checks on single settings."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Collection
+
+
+class InputError(ValueError):
+    """Data or a setting that cannot be used. The message names the cause and a way forward."""
+
+
+class ModelFileError(InputError):
+    """A file that is not a whole smallnet model."""
+
+
+class DivergenceError(ArithmeticError):
+    """Training ran away. The network is as it was before the call."""
+
+
+def check_count(name: str, value: object, low: int = 1, high: int | None = None) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < low:
+        raise InputError(f"{name} must be a whole number, {low} or more, not {value!r}.")
+    if high is not None and int(value) > high:
+        raise InputError(f"{name} is {int(value):,}, and the limit is {high:,}.")
+    return int(value)
+
+
+def check_number(name: str, value: object, *, positive: bool = False, below: float = math.inf) -> float:
+    """A finite number that is not negative."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool) and value < below:
+        if (number := float(value)) > 0 or (number == 0 and not positive):
+            return number
+    wanted = ("above 0" if positive else "0 or more") + (f" and below {below:g}" if below < math.inf else "")
+    raise InputError(f"{name} must be a finite number, {wanted}, not {value!r}.")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
+    if isinstance(value, str) and value in choices:
+        return value
+    raise InputError(f"Unknown {name} {value!r}.{suggestion(str(value), choices)} The choices: {', '.join(choices)}.")
+
+
+def suggestion(word: str, choices: Collection[str]) -> str:
+    """A sentence that names the nearest choice, with a space before it, or nothing."""
+    folded = {choice.casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(word.casefold(), folded, n=1)
+    return f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""

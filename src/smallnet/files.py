@@ -1,0 +1,36 @@
+"""Writing a file so that a crash leaves the old one whole."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """A temporary file that takes the place of `path` once the block ends without an error."""
+    if Path(path).exists() and not Path(path).is_file():  # a device or a pipe must not be renamed over
+        with Path(path).open("wb") as stream:
+            yield stream
+        return
+    target = Path(path).resolve()  # write through a link
+    temporary = target.with_name(f".smallnet-{secrets.token_hex(8)}.tmp")
+    try:
+        with temporary.open("xb") as stream:
+            if target.exists():
+                shutil.copymode(target, temporary)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        temporary.replace(target)
+    except OSError as error:
+        if error.filename in (None, str(temporary)):
+            error.filename, error.filename2 = os.fspath(path), None
+        raise
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Trace a Python function into LLVM IR, compile it for this CPU, and run it without the GIL."""

@@ -1,0 +1,94 @@
+"""Arrays as a kernel sees them: an address, a shape and strides."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from smallnet.jit.trace import INDEX, INT32, Type, current, emit, lanes, vector_of
+from smallnet.jit.values import Index, Operand, Value, call, coerce, constant, instruction, shuffle, splat
+
+Place: TypeAlias = "Index | tuple[Index, ...]"
+POINTER = Type("ptr")
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """Indexing reads or writes one whole vector, which starts at that element.
+
+    Nothing is checked when the kernel runs. `jit.memory` checks each array before it is passed in.
+    """
+
+    pointer: Value
+    element: Type
+    strides: tuple[int, ...] = (1,)
+
+    @classmethod
+    def at(cls, address: Value, shape: Sequence[int] = (), element: Type | None = None) -> "Buffer":
+        """Any number of items of this `shape`, one after another, starting at an integer address."""
+        pointer = instruction(POINTER, f"inttoptr {address} to ptr")
+        return cls(pointer, element or current().real).reshape(*shape)
+
+    def reshape(self, *shape: int) -> "Buffer":
+        """The same memory as items of this shape. The first index counts the items."""
+        return replace(self, strides=tuple(math.prod(shape[axis:]) for axis in range(len(shape) + 1)))
+
+    @property
+    def transposed(self) -> "Buffer":
+        return replace(self, strides=self.strides[::-1])
+
+    @property
+    def address(self) -> Value:
+        return instruction(INDEX, f"ptrtoint {self.pointer} to i64")
+
+    def starting_at(self, *place: Index) -> "Buffer":
+        return replace(self, pointer=self.locate(place))
+
+    def row(self, index: Index) -> "Buffer":
+        return Buffer(self.locate(index), self.element, self.strides[1:])
+
+    def locate(self, place: Place) -> Value:
+        """A pointer to one element. Indices left off the end are zero."""
+        pointer = self.pointer
+        for index, stride in zip(place if isinstance(place, tuple) else (place,), self.strides, strict=False):
+            if isinstance(index, Value) or index:
+                step = f"[{stride} x {self.element}]"
+                pointer = instruction(POINTER, f"getelementptr {step}, {pointer}, {coerce(index, INDEX)}")
+        return pointer
+
+    def _load(self, place: Place, type_: Type) -> Value:
+        return instruction(type_, f"load {type_}, {self.locate(place)}, align {self.element.bits // 8}")
+
+    def _store(self, place: Place, value: Value) -> None:
+        emit(f"store {value}, {self.locate(place)}, align {self.element.bits // 8}")
+
+    def __getitem__(self, place: Place) -> Value:
+        return self._load(place, vector_of(self.element))
+
+    def __setitem__(self, place: Place, value: Operand) -> None:
+        self._store(place, coerce(value, vector_of(self.element)))
+
+    def item(self, *place: Index) -> Value:
+        return self._load(place, self.element)
+
+    def set_item(self, place: Place, value: Operand) -> None:
+        self._store(place, coerce(value, self.element))
+
+    def broadcast(self, *place: Index) -> Value:
+        """One element in every lane."""
+        return splat(self.item(*place))
+
+    def read_part(self, place: Place, count: int) -> Value:
+        """`count` elements, then zeros. Touches no memory past them."""
+        part = self._load(place, Type(self.element.element, count))
+        if count == lanes():
+            return part
+        return shuffle(part, constant(0, part.type), [min(lane, count) for lane in range(lanes())])
+
+    def write_part(self, place: Place, count: int, vector: Value) -> None:
+        """The first `count` lanes. Touches no memory past them."""
+        self._store(place, vector if count == lanes() else shuffle(vector, vector, range(count)))
+
+    def prefetch(self, *place: Index) -> None:
+        for_reading, keep_in_level_2, is_data = (constant(flag, INT32) for flag in (0, 2, 1))
+        call("llvm.prefetch.p0", Type("void"), self.locate(place), for_reading, keep_in_level_2, is_data)

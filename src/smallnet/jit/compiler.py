@@ -1,0 +1,142 @@
+"""From a Python function to machine code. Every argument of a kernel is an integer or an address."""
+
+import ctypes
+import functools
+import inspect
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+from llvmlite import binding as llvm
+
+from smallnet.jit.buffers import POINTER
+from smallnet.jit.target import Cpu, Target
+from smallnet.jit.threads import interruptibly
+from smallnet.jit.trace import INDEX, INT32, Type, emit, tracing
+from smallnet.jit.values import Index, Value, call, coerce, constant, instruction
+
+KernelSource: TypeAlias = Callable[..., Value | None]
+
+CACHED_KERNELS = 64  # of each kind
+GIVE_UP_CORE = "smallnet_give_up_core"
+
+# LLVM has global state. A child process must not inherit it half-changed, or with the lock held.
+_lock = threading.RLock()
+if sys.platform != "win32":
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+
+class Kernel:
+    """Machine code, freed with this object. `run(*integers)` releases the GIL and returns an integer."""
+
+    def __init__(self, source: KernelSource, target: Target) -> None:
+        interruptibly(functools.partial(self._compile, _module_text(source, target), target.cpu))
+        self.run: Callable[..., int] = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * _arity(source))(
+            self.address
+        )
+
+    def _compile(self, text: str, cpu: Cpu) -> None:
+        with _lock:
+            machine, context = _machine(cpu), llvm.create_context()  # the shared context never frees its constants
+            engine = llvm.create_mcjit_compiler(_optimised(text, machine, context), machine)
+            engine.finalize_object()
+            self.address: int = engine.get_function_address("kernel")
+        weakref.finalize(self, _free, engine, context).atexit = False
+
+
+def call_kernel(address: Value, *arguments: Index) -> Value:
+    """Inside a kernel, call the one at `Kernel.address`."""
+    function = instruction(POINTER, f"inttoptr {address} to ptr")
+    return instruction(INDEX, f"call i64 {function.name}({', '.join(str(coerce(a, INDEX)) for a in arguments)})")
+
+
+def assembly(source: KernelSource, target: Target) -> str:
+    """The kernel's machine code as text, for any CPU: it need not run here."""
+    text = _module_text(source, target)
+    with _lock:
+        machine = _machine(target.cpu)
+        return str(machine.emit_assembly(_optimised(text, machine, llvm.create_context())))
+
+
+def _arity(source: KernelSource) -> int:
+    return len(inspect.signature(source).parameters)
+
+
+def _module_text(source: KernelSource, target: Target) -> str:
+    """The traced body, and an entry point that sets the floating-point mode around it.
+
+    They are separate functions because LLVM may move arithmetic past a change of mode, but not
+    out of a call.
+    """
+    arguments = [Value(f"%argument{number}", INDEX) for number in range(_arity(source))]
+    signature = ", ".join(map(str, arguments))
+    with tracing(target) as body:
+        result = source(*arguments)
+        emit(f"ret {constant(0, INDEX) if result is None else result}")
+    with tracing(target) as entry:
+        with _denormals_flushed(target.cpu):
+            result = instruction(INDEX, f"call i64 @body({signature})")
+        emit(f"ret {result}")
+    lines = [f'target triple = "{target.cpu.triple}"', *body.declarations, *entry.declarations]
+    for head, trace in ("internal i64 @body", body), ("i64 @kernel", entry):
+        lines += [f"define {head}({signature}) noinline nounwind {{", *trace.prologue, *trace.lines, "}"]
+    return "\n".join(lines)
+
+
+@contextmanager
+def _denormals_flushed(cpu: Cpu) -> Iterator[None]:
+    """Round to nearest, trap nothing and treat denormals as zero; then restore the caller's mode.
+
+    Momentum decays into the denormal range, where each operation costs Intel CPUs 100 cycles.
+    """
+    void = Type("void")
+    if cpu.is_x86:
+        saved, wanted = instruction(POINTER, "alloca i32"), instruction(POINTER, "alloca i32")
+        emit(f"store {constant(0x9FC0, INT32)}, {wanted}")  # MXCSR: FTZ, DAZ and the six exception masks
+        call("llvm.x86.sse.stmxcsr", void, saved)
+        call("llvm.x86.sse.ldmxcsr", void, wanted)
+        yield
+        call("llvm.x86.sse.ldmxcsr", void, saved)
+    else:
+        saved = call("llvm.aarch64.get.fpcr", INDEX)
+        call("llvm.aarch64.set.fpcr", void, constant(1 << 24, INDEX))  # FPCR: FZ
+        yield
+        call("llvm.aarch64.set.fpcr", void, saved)
+
+
+@functools.cache
+def _initialise() -> None:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    give_up = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
+    llvm.add_symbol(GIVE_UP_CORE, ctypes.cast(give_up, ctypes.c_void_p).value)
+
+
+def _machine(cpu: Cpu) -> Any:
+    _initialise()
+    return llvm.Target.from_triple(cpu.triple).create_target_machine(cpu.name, cpu.features, opt=2, jit=True)
+
+
+def _optimised(text: str, machine: Any, context: Any) -> Any:
+    """Traced code is vectorised and unrolled already, so a few cheap passes do."""
+    module = llvm.parse_assembly(text, context)
+    module.verify()
+    with (
+        llvm.create_new_module_pass_manager() as passes,
+        llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(1)) as builder,
+    ):
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, builder)
+    return module
+
+
+def _free(engine: Any, context: Any) -> None:
+    with _lock:
+        engine.close()
+        context.close()

@@ -1,0 +1,89 @@
+"""Helper threads. They only ever speed work up: the caller finishes it alone if none turns up."""
+
+import functools
+import os
+import queue
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+
+
+def available_threads() -> int:
+    """The cores this process may use, or OMP_NUM_THREADS if that is fewer (joblib's workers set it)."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    wanted = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cores, int(wanted)) if wanted.isdecimal() and int(wanted) > 0 else cores
+
+
+class _Helpers:
+    """A pool that starts afresh in a forked child, which inherits none of its threads."""
+
+    def __init__(self) -> None:
+        self.reset()
+        if sys.platform != "win32":
+            os.register_at_fork(after_in_child=self.reset)
+
+    def reset(self) -> None:
+        self._jobs: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+        self._started = 0
+
+    def offer(self, jobs: list[Callable[[], object]]) -> None:
+        while self._started < len(jobs):
+            threading.Thread(target=self._serve, name="smallnet", daemon=True).start()
+            self._started += 1
+        for job in jobs:
+            self._jobs.put(job)
+
+    def _serve(self) -> None:
+        while True:
+            self._jobs.get()()
+
+
+offer_to_helpers = _Helpers().offer
+
+
+def for_each(work: Callable[[_Item], object], items: Iterable[_Item], threads: int) -> None:
+    """Call `work` on every item, on up to `threads` threads. The first error or Ctrl-C stops the rest."""
+    remaining = list(items)[::-1]
+    errors: list[BaseException] = []
+
+    def take_items() -> None:
+        while True:
+            try:
+                item = remaining.pop()
+            except IndexError:
+                return
+            work(item)
+
+    def help_out(busy: threading.Lock) -> None:
+        with busy:
+            try:
+                take_items()
+            except BaseException as error:
+                errors.append(error)
+                remaining.clear()
+
+    locks = [threading.Lock() for _ in range(min(threads, len(remaining)) - 1)]
+    try:
+        offer_to_helpers([functools.partial(help_out, busy) for busy in locks])
+        take_items()
+    finally:
+        remaining.clear()
+        for busy in locks:  # a helper that has not begun will find nothing left
+            with busy:
+                pass
+    if errors:
+        raise errors[0]
+
+
+def interruptibly(work: Callable[[], None]) -> None:
+    """Wait for one long foreign call in a way that Ctrl-C can end. The call then finishes unseen."""
+    pool = ThreadPoolExecutor(1, "smallnet")
+    try:
+        pool.submit(work).result()
+    finally:
+        pool.shutdown(wait=False)

@@ -1,0 +1,1 @@
+"""Traced building blocks that layers, losses and solvers share."""

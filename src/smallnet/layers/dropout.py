@@ -1,0 +1,51 @@
+"""Dropout: while training, zero each input at random and scale up the rest. In prediction, do nothing."""
+
+from dataclasses import dataclass
+from typing import final
+
+from smallnet.errors import check_number
+from smallnet.jit.buffers import Buffer
+from smallnet.jit.values import Index, Value, where
+from smallnet.kernels.matmul import Results
+from smallnet.kernels.random import chance, derive
+from smallnet.layers.base import Frame, Layer, Shape, TrainingFrame
+
+
+@final
+@dataclass(frozen=True)
+class Dropout(Layer):
+    """Drops the fraction `rate` of its inputs, chosen afresh for each row in each epoch."""
+
+    rate: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rate", check_number("A Dropout layer's rate", self.rate, below=1))
+
+    @property
+    def settings(self) -> tuple[float, ...]:
+        return (self.rate,)
+
+    @property
+    def structure(self) -> "Dropout":
+        return Dropout(0)
+
+    def work(self, inputs: Shape) -> int:
+        return 8 * super().work(inputs)
+
+    def forward(self, frame: Frame) -> Buffer:
+        if not isinstance(frame, TrainingFrame):
+            return frame.x
+        rate = frame.settings.broadcast(0)
+        gain = 1 / (1 - rate)
+        for feature, sample in frame.each_input():
+            bits = derive(frame.noise_keys[sample], feature + (frame.number << 20))
+            frame.dy[feature, sample] = factor = where(chance(bits, rate), 0, gain)
+            frame.y[feature, sample] = frame.x[feature, sample] * factor
+        return frame.y
+
+    def receive(self, frame: TrainingFrame, feature: Index, sample: Index, dy: Value) -> Value:
+        return dy * frame.dy[feature, sample]
+
+    def backward(self, frame: TrainingFrame) -> Results:
+        for feature, sample in frame.each_input():
+            yield feature, sample, frame.dy[feature, sample]

@@ -1,0 +1,290 @@
+"""`Network`: layers of your own, trained just as you say."""
+
+import secrets
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from smallnet import modelfile
+from smallnet.arrays import as_inputs, as_numbers, as_rows, check_finite
+from smallnet.engine.plan import MAX_LAYERS, Plan, plan_for
+from smallnet.engine.predictor import Predictor
+from smallnet.engine.state import State
+from smallnet.engine.sweep import MAX_ROWS, Objective, Sweep
+from smallnet.errors import DivergenceError, InputError, check_choice, check_count, check_number
+from smallnet.files import PathLike
+from smallnet.jit.memory import Array
+from smallnet.jit.target import Precision, Target
+from smallnet.jit.threads import available_threads
+from smallnet.layers import LAYERS, Dense, Layer
+from smallnet.layers.base import Shape
+from smallnet.losses import LINKS, Link, Loss, choose_loss
+from smallnet.modelfile import Contents
+from smallnet.solvers import Solver, choose_solver
+from smallnet.training import Fit, History
+
+MAX_THREADS = 256
+
+
+class Network:
+    """A stack of layers. It scales nothing and stops early only when asked.
+
+    `seed` fixes the first weights, the order of rows and dropout. `dtype` is "float32" or "float64".
+    `inputs` is the number of inputs; left out, it is taken from the first data that the network sees.
+    `threads` is the most to use; left out, it is one for each core.
+    """
+
+    def __init__(
+        self,
+        layers: Iterable[Layer],
+        seed: int | None = None,
+        *,
+        dtype: DTypeLike = "float32",
+        inputs: int | Shape | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self._layers = _check_layers(layers)
+        self._seed = secrets.randbits(32) if seed is None else check_count("seed", seed, low=0)
+        self._precision = _check_precision(dtype)
+        self.threads = threads
+        self._link: Link = "identity"
+        self._state: State | None = None
+        self._predictor: Predictor | None = None
+        if inputs is not None:
+            self._state = self._first_state(_check_shape(inputs))
+
+    def __repr__(self) -> str:
+        return f"Network({list(self._layers)}, seed={self._seed}, dtype={self._precision!r})"
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return self._layers
+
+    @property
+    def threads(self) -> int | None:
+        return self._threads
+
+    @threads.setter
+    def threads(self, count: int | None) -> None:
+        self._threads = None if count is None else check_count("threads", count, high=MAX_THREADS)
+
+    @property
+    def epochs_trained(self) -> int:
+        """Over all fits. Learning-rate schedules read this."""
+        return self._state.epochs if self._state else 0
+
+    def fit(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        *,
+        loss: str | Loss = "squared_error",
+        solver: str | Solver = "adam",
+        batch_size: int | None = 32,
+        epochs: int = 100,
+        sample_weight: ArrayLike | None = None,
+        l1: float = 0.0,
+        l2: float = 0.0,
+        shuffle: bool = True,
+        validation: Sequence[ArrayLike] | None = None,
+        patience: int | None = None,
+        min_delta: float = 0.0,
+        on_epoch: Callable[[History], object] | None = None,
+        progress: Callable[[float], object] | None = None,
+    ) -> History:
+        """Train for `epochs` more epochs, from exactly where the last fit left off.
+
+        `batch_size=None` takes all rows in each step. `l1` and `l2` add l1·Σ|w| + l2·Σw² to the loss,
+        over weights and not biases. `validation` is (x, y) or (x, y, sample_weight). With `patience`,
+        training stops after that many epochs without an improvement above `min_delta`, and the network
+        returns to its best epoch. `on_epoch(history)` may return True to stop. `progress(fraction)` is
+        called many times a second.
+        """
+        state = self._state_for(x)
+        objective = self._objective(state, loss, check_number("l1", l1), check_number("l2", l2))
+        solver, threads = choose_solver(solver), self._threads or available_threads()
+        batch_rows = MAX_ROWS if batch_size is None else check_count("batch_size", batch_size)
+        stopping = (
+            check_count("epochs", epochs),
+            None if patience is None else check_count("patience", patience),
+            check_number("min_delta", min_delta),
+        )
+        rows = as_rows(state.plan, objective.loss, x, y, sample_weight)
+        magnitude, validating = rows.magnitude, None
+        if validation is not None:
+            if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
+                raise InputError("validation must be (x, y) or (x, y, sample_weight).")
+            x, y, weight = (*validation, None)[:3]
+            held_out = as_rows(state.plan, objective.loss, x, y, weight, "validation ")
+            magnitude, validating = (
+                max(magnitude, held_out.magnitude),
+                Sweep(state, objective, held_out, threads, backward=False),
+            )
+
+        before, link_before = state.copy(), self._link
+        self._adopt(state, objective.loss.link)
+        state.use_solver(type(solver))
+        training = Sweep(state, objective, rows, threads, solver, batch_rows=batch_rows, shuffle=bool(shuffle))
+        try:
+            return Fit(state, training, validating, magnitude, *stopping, on_epoch, progress).run()
+        except DivergenceError:
+            state.assign(before)
+            self._adopt(state, link_before)
+            raise
+
+    def predict(self, x: ArrayLike) -> Array:
+        """(rows, outputs). These are probabilities after training with a cross-entropy loss."""
+        state = self._state or self._built()
+        inputs = as_inputs("x", x, state.plan.shapes[0])
+        predictor = self._predictor
+        if predictor is None:
+            predictor = self._predictor = Predictor(state, self._link)
+        y, finite = predictor(inputs, self._threads)
+        if not finite:
+            largest = check_finite("x", inputs, self._precision)
+            raise InputError(
+                f"The outputs overflow {self._precision}, on inputs as large as {largest:.3g}. Scale them down."
+            )
+        return y
+
+    def loss(
+        self, x: ArrayLike, y: ArrayLike, loss: str | Loss = "squared_error", sample_weight: ArrayLike | None = None
+    ) -> float:
+        """The mean loss on these rows, without dropout or penalties."""
+        return self._sweep(x, y, loss, sample_weight, backward=False).measure()
+
+    def gradient(
+        self, x: ArrayLike, y: ArrayLike, loss: str | Loss = "squared_error", sample_weight: ArrayLike | None = None
+    ) -> list[Array]:
+        """The gradient of `loss(x, y)`, in the order and shapes of `get_weights`."""
+        sweep = self._sweep(x, y, loss, sample_weight, backward=True)
+        sweep.measure()
+        return [view.copy() for view in self._built().plan.views(sweep.gradient())]
+
+    def get_weights(self) -> list[Array]:
+        """Copies, layer by layer. A Dense layer has its (inputs, units) weights and then its bias."""
+        state = self._built()
+        return [view.copy() for view in state.plan.views(state.parameters.array)]
+
+    def set_weights(self, weights: Sequence[ArrayLike]) -> None:
+        """Replace all weights, given as `get_weights` returns them. The solver starts again from rest."""
+        state = self._built()
+        state.set_weights(self._check_weights(weights))
+        state.use_solver(None)
+
+    def save(self, path: PathLike) -> None:
+        """Write a model file. It holds the solver's state too, so training resumes exactly after `load`."""
+        modelfile.write(path, self.contents())
+
+    def contents(self, *, solver: bool = True) -> Contents:
+        """The network as plain values and arrays, for a model file."""
+        for layer in self._layers:
+            if LAYERS.get(type(layer).__name__) is not type(layer):
+                raise InputError(f"A model file can hold only smallnet's own layers, and {layer!r} is not one.")
+        layers = [{"kind": type(layer).__name__, **vars(layer)} for layer in self._layers]
+        state = self._built().copy()
+        if not solver:
+            state.use_solver(None)
+        description = {"kind": "network", "layers": layers, "seed": self._seed, "dtype": self._precision}
+        return Contents(description | {"link": self._link, **state.describe()}, state.named_arrays())
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> "Network":
+        """The reverse of `contents`. It trusts none of the values."""
+        saved = contents.description
+        layers = [
+            LAYERS[check_choice("layer", layer["kind"], LAYERS)](**{k: v for k, v in layer.items() if k != "kind"})
+            for layer in saved["layers"]
+        ]
+        network = cls(layers, saved["seed"], dtype=saved["dtype"])
+        state = State.restore(network._plan(_check_shape(saved["inputs"])), saved, contents.tensors)
+        if not state.is_finite():
+            raise InputError("some of its weights are not finite.")
+        network._adopt(state, cast(Link, check_choice("link", saved["link"], LINKS)))
+        return network
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Addresses, machine code and padding belong to this process, and are left behind."""
+        state = self._state and (self._state.describe(), self._state.named_arrays())
+        return vars(self) | {"_state": state, "_predictor": None}
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        if attributes["_state"]:
+            description, arrays = attributes["_state"]
+            self._state = State.restore(self._plan(tuple(description["inputs"])), description, arrays)
+
+    def _plan(self, inputs: Shape) -> Plan:
+        return plan_for(self._layers, inputs, Target.host(self._precision))
+
+    def _check_weights(self, weights: Sequence[ArrayLike]) -> list[Array]:
+        slots = self._built().plan.slots
+        arrays = [as_numbers(f"weights[{index}]", values) for index, values in enumerate(weights)]
+        if len(arrays) != len(slots):
+            shapes = ", ".join(str(slot.parameter.shape) for slot in slots)
+            raise InputError(
+                f"This network has {len(slots)} arrays of weights, not {len(arrays)}. Their shapes: {shapes}."
+            )
+        for index, (array, (layer, parameter, *_)) in enumerate(zip(arrays, slots, strict=True)):
+            if array.shape != parameter.shape:
+                raise InputError(
+                    f"weights[{index}] has shape {array.shape}, but layer {layer + 1} needs {parameter.shape} "
+                    f"for its {parameter.name}."
+                )
+            check_finite(f"weights[{index}]", array, self._precision)
+        return arrays
+
+    def _built(self) -> State:
+        if self._state is None:
+            raise InputError("This network has no weights yet. Fit it first, or create it with inputs=<their number>.")
+        return self._state
+
+    def _state_for(self, x: ArrayLike) -> State:
+        """The present state, or a first one that fits `x` and is not adopted until all else has been checked."""
+        return self._state or self._first_state(as_inputs("x", x, None).shape[1:])
+
+    def _first_state(self, inputs: Shape) -> State:
+        plan, rng = self._plan(inputs), np.random.default_rng(self._seed)
+        state = State.blank(plan, key=int(rng.integers(2**32)))
+        pairs = zip(self._layers, plan.shapes, strict=False)
+        state.set_weights([array for layer, shape in pairs for array in layer.first_weights(shape, rng)])
+        return state
+
+    def _adopt(self, state: State, link: Link) -> None:
+        self._state, self._link, self._predictor = state, link, None
+
+    def _objective(self, state: State, loss: str | Loss, l1: float = 0.0, l2: float = 0.0) -> Objective:
+        chosen, last = choose_loss(loss, state.plan.outputs), self._layers[-1]
+        if chosen.link != "identity" and isinstance(last, Dense) and last.activation != "identity":
+            raise InputError(
+                f"Cross-entropy turns the outputs into probabilities itself, and {last.activation} would limit them. "
+                f"End the network with Dense({last.units})."
+            )
+        return Objective(self._layers, chosen, l1, l2)
+
+    def _sweep(
+        self, x: ArrayLike, y: ArrayLike, loss: str | Loss, weight: ArrayLike | None, *, backward: bool
+    ) -> Sweep:
+        state = self._built()
+        objective = self._objective(state, loss)
+        rows = as_rows(state.plan, objective.loss, x, y, weight)
+        return Sweep(state, objective, rows, self._threads or available_threads(), backward=backward)
+
+
+def _check_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:
+    stack = tuple(layers) if isinstance(layers, Iterable) else ()
+    if not stack or not all(isinstance(layer, Layer) for layer in stack):
+        raise InputError(f'layers must be a list such as [Dense(16, "relu"), Dense(1)], not {layers!r}.')
+    check_count("The number of layers", len(stack), high=MAX_LAYERS)
+    return stack
+
+
+def _check_shape(inputs: int | Shape) -> Shape:
+    return tuple(check_count("inputs", size) for size in (inputs if isinstance(inputs, tuple | list) else [inputs]))
+
+
+def _check_precision(dtype: DTypeLike) -> Precision:
+    name = dtype if isinstance(dtype, str) else np.dtype(dtype).name
+    return cast(Precision, check_choice("dtype", name, ("float32", "float64")))
