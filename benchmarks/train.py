@@ -15,19 +15,24 @@ CASES = [
     Case((784, 256, 128, 10), 128),
 ]
 ROUNDS = 5
+EPOCHS = 3  # in each timed run
+
+
+def repeated(epoch: peers.Epoch) -> Callable[[], float]:
+    return lambda: [epoch() for _ in range(EPOCHS)][-1]
 
 
 def compare(case: Case, limit_gflops: float) -> None:
-    rows = int(min(100_000, 2e10 / case.training_flops)) // case.batch * case.batch
+    rows = int(min(50_000, 2e10 / case.training_flops)) // case.batch * case.batch
     x, y = case.data(rows)
     network = case.network()
     trainers: dict[tuple[str, int], Callable[[], float]] = {
-        ("smallnet", 0): lambda: network.fit(x, y, batch_size=case.batch, epochs=1).loss[0],
-        ("JAX", 0): peers.jax_trainer(case, x, y),
+        ("smallnet", 0): lambda: network.fit(x, y, batch_size=case.batch, epochs=EPOCHS).loss[-1],
+        ("JAX", 0): repeated(peers.jax_trainer(case, x, y)),
     }
     for threads in THREAD_COUNTS:
-        trainers["PyTorch", threads] = peers.torch_trainer(case, x, y, threads)
-        trainers["scikit-learn", threads] = peers.sklearn_trainer(case, x, y, threads)
+        trainers["PyTorch", threads] = repeated(peers.torch_trainer(case, x, y, threads))
+        trainers["scikit-learn", threads] = repeated(peers.sklearn_trainer(case, x, y, threads))
     losses: dict[str, float] = {}
 
     def epoch(key: tuple[str, int]) -> None:
@@ -36,7 +41,7 @@ def compare(case: Case, limit_gflops: float) -> None:
     first = {key: seconds(functools.partial(epoch, key)) for key in trainers}
     times = race({key: functools.partial(epoch, key) for key in trainers}, ROUNDS)
     rate = {
-        name: rows * case.training_flops / 1e9 / min(time for key, time in times.items() if key[0] == name)
+        name: EPOCHS * rows * case.training_flops / 1e9 / min(time for key, time in times.items() if key[0] == name)
         for name in losses
     }
     ours = rate.pop("smallnet")

@@ -139,7 +139,7 @@ def gradient_source(plan: Plan, loss: type[Loss]) -> KernelSource:
         frames = []
         for number, (layer, (y, dy)) in enumerate(zip(plan.layers, outputs, strict=True)):
             frame = TrainingFrame(
-                plan.shapes[number], samples, x, y, _weights(plan, number, examples.parameters), dy,
+                plan.shapes[number], samples, x, y, _weights(plan, number, examples.parameters), count, dy,
                 _weights(plan, number, gradient), splat(carry.to(current().real)), scratch, settings, noise_keys, number,
             )  # fmt: skip
             frames.append(frame)

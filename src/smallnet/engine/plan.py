@@ -17,11 +17,7 @@ MAX_LAYERS = 200
 MAX_FEATURES = 1_000_000  # into or out of any layer
 MAX_WEIGHTS = 20_000_000
 
-_MOST_BLOCK_ROWS = 128
-_BLOCK_BYTES = 640_000
-import os
-
-_MOST_BLOCK_ROWS = int(os.environ.get("BR", 128))
+_BLOCK_ROWS = 64  # the fastest or within 2% of it from 2-16-2 to 784-256-128-10, of 32, 64, 128 and 256
 _BLOCK_WORK = 200_000_000  # multiply-adds going forward: Ctrl-C waits for a block to end
 
 
@@ -61,10 +57,8 @@ class Plan:
 
     @functools.cached_property
     def block_rows(self) -> int:
-        """The most samples that go through the network together: few enough to stay in cache."""
-        bytes_per_row = (2 * sum(map(math.prod, self.shapes)) - self.inputs) * self.target.itemsize
-        rows = min(_MOST_BLOCK_ROWS, max(32, _BLOCK_BYTES // bytes_per_row), _BLOCK_WORK // self.work)
-        return max(self.target.line, 1 << max(rows, 1).bit_length() - 1)
+        """The most samples that go through the network together."""
+        return _BLOCK_ROWS if _BLOCK_ROWS * self.work <= _BLOCK_WORK else 16
 
     def views(self, vector: Array) -> list[Array]:
         """Each parameter as a view into a flat vector, in its own shape and without the padding."""

@@ -1,5 +1,7 @@
 """Runs the prediction kernel over any array, from any number of threads."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from smallnet.engine.passes import prediction_kernel, workspace_size
@@ -11,42 +13,61 @@ from smallnet.losses import Link
 
 _CHUNK_WORK = 16_000_000  # multiply-adds: long enough to hide a call from Python, short enough to share evenly
 _CHUNK_NUMBERS = 1 << 17  # so that a chunk converted from another type is still in cache when it is read
+_STAGED_ROWS = 16  # copying this few rows in and out is quicker than asking NumPy for their addresses
+
+
+class _Desk(NamedTuple):
+    """What one call needs to itself."""
+
+    x: Pinned
+    y: Pinned
+    workspace: Pinned
 
 
 class Predictor:
     def __init__(self, state: State, link: Link) -> None:
-        plan = state.plan
+        self._plan = plan = state.plan
         self._kernel, self._parameters = prediction_kernel(plan, link), state.parameters
-        self._inputs, self._outputs, self._real = plan.shapes[0], plan.shapes[-1], np.dtype(plan.target.precision)
         rows = min(_CHUNK_WORK // plan.work, _CHUNK_NUMBERS // plan.inputs)
         self._chunk_rows = round_up(max(rows, 1), plan.block_rows)
-        self._workspace_size = workspace_size(plan, training=False)
-        self._idle_workspaces: list[Pinned] = []
+        self._idle: list[_Desk] = []
 
     def __call__(self, x: Array, threads: int | None) -> tuple[Array, bool]:
         """The predictions for real numbers in any layout, and whether all inputs and outputs were finite."""
-        rows, step = len(x), self._chunk_rows
-        y = np.empty((rows, *self._outputs), self._real)
+        rows = len(x)
+        if rows <= _STAGED_ROWS:
+            desk = staged, result, workspace = self._take_desk()
+            staged.array[:rows] = x
+            spoiled = self._kernel.run(staged.address, result.address, rows, self._parameters.address, workspace.address)
+            y = result.array[:rows].copy()
+            self._idle.append(desk)
+            return y, not spoiled
+        y, step = np.empty((rows, *self._plan.shapes[-1]), self._plan.target.precision), self._chunk_rows
         if rows <= step:
-            return y, self._run(x, y)
+            return y, self._run_chunk(x, y)
         finite: list[bool] = []
         for_each(
-            lambda first: finite.append(self._run(x[first : first + step], y[first : first + step])),
+            lambda first: finite.append(self._run_chunk(x[first : first + step], y[first : first + step])),
             range(0, rows, step),
             threads or available_threads(),
         )
         return y, all(finite)
 
-    def _run(self, x: Array, y: Array) -> bool:
-        rows, real = len(x), self._real
+    def _run_chunk(self, x: Array, y: Array) -> bool:
+        rows, shapes, real = len(x), self._plan.shapes, y.dtype
         if x.dtype != real or not (x.flags.c_contiguous and x.flags.aligned):
-            with np.errstate(over="ignore"):
+            with np.errstate(over="ignore"):  # the kernel reports the infinity
                 x = x.astype(real, order="C")
-        try:
-            workspace = self._idle_workspaces.pop()
-        except IndexError:
-            workspace = Pinned.zeros((self._workspace_size,), real)
-        inputs, outputs = address_of(x, (rows, *self._inputs), real), address_of(y, (rows, *self._outputs), real)
-        spoiled = self._kernel.run(inputs, outputs, rows, self._parameters.address, workspace.address)
-        self._idle_workspaces.append(workspace)
+        inputs, outputs = address_of(x, (rows, *shapes[0]), real), address_of(y, (rows, *shapes[-1]), real)
+        desk = self._take_desk()
+        spoiled = self._kernel.run(inputs, outputs, rows, self._parameters.address, desk.workspace.address)
+        self._idle.append(desk)
         return not spoiled
+
+    def _take_desk(self) -> _Desk:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            plan = self._plan
+            shapes = (_STAGED_ROWS, *plan.shapes[0]), (_STAGED_ROWS, *plan.shapes[-1]), (workspace_size(plan, training=False),)
+            return _Desk(*(Pinned.zeros(shape, plan.target.precision) for shape in shapes))

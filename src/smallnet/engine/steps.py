@@ -15,9 +15,9 @@ from smallnet.jit.memory import unpack
 from smallnet.jit.target import Target
 from smallnet.jit.team import Team
 from smallnet.jit.trace import DOUBLE, INDEX, INT32, current, lanes
-from smallnet.jit.values import Index, Value, at_least, at_most, lane_numbers, lane_sum, splat, sqrt, where
+from smallnet.jit.values import Index, Value, at_least, at_most, lane_sum, splat, sqrt, where
 from smallnet.kernels.maths import sign
-from smallnet.kernels.random import Permutation, derive
+from smallnet.kernels.random import derive
 from smallnet.solvers import Solver
 
 T = TypeVar("T")
@@ -72,7 +72,7 @@ def steps_source(solver: type[Solver] | None, shares: int) -> KernelSource:
             count = at_most(batch_stop - position.value, job.round_rows)
             noise_key = derive(job.key.to(INT32), 2 * (epochs + epoch.value) + 1).to(INDEX)
             for share in team.shares():
-                first, stop = (at_most(_part(count, n, shares, lanes()), count) for n in (share, share + 1))
+                first, stop = (count * n // shares for n in (share, share + 1))
                 tally = Buffer.at(job.tallies, (TALLIES,), DOUBLE).starting_at(share, epoch.value)
                 block, carry = Variable(first), Variable((position.value > batch_start.value).to(INDEX) & 1)
                 # A share with no rows still makes one call, which clears its gradient.
@@ -159,30 +159,6 @@ def _update(job: Job[Value], team: Team, solver: type[Solver], call_step: Value,
                 moment[place] = value
 
 
-def fill_order(
-    order: Value, count: Value, start: Value, epoch: Value, rows: Value, key: Value, shuffled: Value
-) -> None:
-    """Write the next `count` rows to visit, from place `start` of `epoch` on. May write a vector more."""
-    target = Buffer.at(order, element=INT32)
-    written, position, epochs = Variable(0, INDEX), Variable(start), Variable(epoch)
-    with while_(lambda: written.value < count):
-        permutation = Permutation(rows, derive(key.to(INT32), 2 * epochs.value))
-        length = at_most(rows - position.value, count - written.value)
-        for offset in loop(0, length, lanes()):
-            places = at_most(lane_numbers() + (position.value + offset).to(INT32), (rows - 1).to(INT32))
-            target[written.value + offset] = places
-            with when(shuffled > 0):
-                target[written.value + offset] = permutation[places]
-        written.add(length)
-        position.set(0)
-        epochs.add(1)
-
-
 @functools.lru_cache(maxsize=CACHED_KERNELS)
 def steps_kernel(solver: type[Solver] | None, shares: int, target: Target) -> Kernel:
     return Kernel(steps_source(solver, shares), target)
-
-
-@functools.lru_cache(maxsize=CACHED_KERNELS)
-def order_kernel(target: Target) -> Kernel:
-    return Kernel(fill_order, target)

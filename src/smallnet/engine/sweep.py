@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smallnet.engine.order import order_kernel
+from smallnet.engine.pace import pace_for
 from smallnet.engine.passes import Examples, gradient_kernel, target_width, workspace_size
 from smallnet.engine.plan import Plan
 from smallnet.engine.state import State
-from smallnet.engine.steps import EPOCHS_PER_CALL, TALLIES, Job, Shared, order_kernel, steps_kernel
+from smallnet.engine.steps import EPOCHS_PER_CALL, TALLIES, Job, Shared, steps_kernel
 from smallnet.jit.memory import Array, Packed, Pinned
-from smallnet.jit.target import Target, round_up
+from smallnet.jit.target import round_up
 from smallnet.jit.team import run_team
 from smallnet.layers import Layer
 from smallnet.losses import Loss
@@ -20,9 +22,14 @@ from smallnet.solvers.schedules import as_schedule
 
 MAX_ROWS = 2_000_000_000  # the order of rows is held in 32-bit integers
 
-_CALL_SECONDS = 0.025
 _MOST_CALL_ROWS = 1 << 18
-_ROUND_WORK = 20_000_000  # multiply-adds going forward, for each share: a few milliseconds
+# Work is counted in multiply-adds of the forward pass.
+_ROUND_WORK = 20_000_000  # for each share: a few milliseconds
+_LEAST_SHARE_WORK = 25_000  # about 2 µs, or ten trips between distant cores
+_SECONDS_PER_WORK = 2e-10  # a cautious first guess
+_LEAST_SHARE_ROWS = 14  # with fewer, passing a gradient around costs more than finding it
+_MOST_SHARES = 16
+_MOST_GRADIENT_BYTES = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -44,17 +51,16 @@ class Objective:
 
 
 def count_shares(plan: Plan, batch_rows: int, threads: int) -> int:
-    """As many as there are threads, if each then saves more time than passing its gradient around costs."""
+    """How many parts a batch is cut into. The last bits of a result depend on this, so it never depends on timing."""
     import os
-
-    if "SH" in os.environ:
-        return int(os.environ["SH"])
-    saved, cost = batch_rows * plan.work, 24 * plan.size + 40_000
-    return max(1, min(threads, saved // cost))
+    if "SH" in os.environ: return int(os.environ["SH"])
+    by_size = min(batch_rows // max(_LEAST_SHARE_ROWS, plan.target.lanes), batch_rows * plan.work // _LEAST_SHARE_WORK)
+    by_memory = max(2, _MOST_GRADIENT_BYTES // (plan.size * plan.target.itemsize))
+    return max(1, min(threads, by_size, by_memory, _MOST_SHARES))
 
 
 class Sweep:
-    """With a solver, `epochs` trains. Without one, `measure` finds the loss, and the gradient if asked."""
+    """With a solver, `epochs` trains. Without one, `measure` finds the loss, and the gradient if `backward`."""
 
     def __init__(
         self,
@@ -69,30 +75,30 @@ class Sweep:
         backward: bool = True,
     ) -> None:
         plan, real = state.plan, state.plan.target.precision
-        self._state, self._solver, self._rows = state, solver, len(rows.x)
-        self._batch_rows = min(batch_rows, self._rows)
-        self._shuffle = shuffle and self._batch_rows < self._rows
-        self._shares = count_shares(plan, self._batch_rows, threads)
+        self._state, self._rows = state, len(rows.x)
+        self._schedule = solver and as_schedule(solver.learning_rate)
+        self._batch_rows = batch_rows = min(batch_rows, self._rows)
+        self._shuffle = shuffle and batch_rows < self._rows
+        self._shares = shares = count_shares(plan, batch_rows, threads)
         blocks = max(1, min(_ROUND_WORK // plan.work, 1 << 14) // plan.block_rows)
-        self._round_rows = min(self._batch_rows, self._shares * blocks * plan.block_rows)
-        self._call_rows = max(
-            1, min(4 * _ROUND_WORK // (plan.work + 4 * plan.size // self._batch_rows), _MOST_CALL_ROWS)
-        )
+        self._round_rows = min(batch_rows, shares * blocks * plan.block_rows)
+        guess = _SECONDS_PER_WORK * (plan.work + 16 * plan.size / batch_rows)
+        self._pace = pace_for((plan, batch_rows, shares, backward), shares > 1, guess)
 
         self._add_block = gradient_kernel(plan, type(objective.loss))
-        self._steps = steps_kernel(type(solver) if solver else None, self._shares, plan.target)
-        self._fill_order = order_kernel(Target(plan.target.cpu, "float32"))
+        self._steps = steps_kernel(solver and type(solver), shares, plan.target)
+        self._fill_order = order_kernel(plan.target.cpu)
 
+        self._most_rows = most = min(_MOST_CALL_ROWS, self._rows * (EPOCHS_PER_CALL if solver else 1))
         # A call overshoots by up to a round, and looks ahead by a round and a block.
-        self._most_rows = min(_MOST_CALL_ROWS, self._rows * (EPOCHS_PER_CALL if solver else 1))
-        self._order = Pinned.zeros((self._most_rows + 2 * (self._round_rows + plan.block_rows),), np.int32)
-        self._rates = Pinned.zeros((self._most_steps(self._most_rows),), real)
-        self._tallies = Pinned.zeros((self._shares, TALLIES), np.float64)
-        self._gradients = Pinned.zeros((self._shares, plan.size), real)
-        workspaces = Pinned.zeros((self._shares, round_up(workspace_size(plan, training=True), 1024)), real)
+        self._order = Pinned.zeros((most + 2 * (self._round_rows + plan.block_rows),), np.int32)
+        # Each epoch, and each end of a call, may add a short batch to the whole ones.
+        self._rates = Pinned.zeros((most // batch_rows + most // self._rows + 3,), real)
+        self._tallies = Pinned.zeros((shares, TALLIES), np.float64)
+        self._gradients = Pinned.zeros((shares, plan.size), real)
+        workspaces = Pinned.zeros((shares, round_up(workspace_size(plan, training=True), 1024)), real)
         settings: tuple[float, ...] = ()
         if solver:
-            self._schedule = as_schedule(solver.learning_rate)
             settings = *Shared(objective.l1, objective.l2, solver.weight_decay, solver.clip_norm or 0), *solver.settings
         self._job = Packed(
             Job[Pinned | int](
@@ -111,7 +117,7 @@ class Sweep:
                 tallies=self._tallies,
                 settings=_pin_numbers(settings, plan),
                 rows=self._rows,
-                batch_rows=self._batch_rows,
+                batch_rows=batch_rows,
                 round_rows=self._round_rows,
                 block_rows=plan.block_rows,
                 backward=int(backward),
@@ -122,21 +128,15 @@ class Sweep:
     def epochs(self, count: int) -> Iterator[tuple[float, list[float]]]:
         """After each call of the kernel, yield the epochs done so far and the losses of those just ended."""
         tallies, total, done = self._tallies.array, count * self._rows, 0
-        tallies[:] = 0
+        tallies[:, 0] = 0
         while done < total:
-            position, started = done % self._rows, time.perf_counter()
-            wanted = min(
-                self._call_rows, self._most_rows - (position if self._rows < self._most_rows else 0), total - done
-            )
-            visited = self._call(wanted, position)
+            position = done % self._rows
+            visited = self._call(position, min(total - done, self._most_rows))
             done, ended = done + visited, (position + visited) // self._rows
-            losses = (tallies[:, :ended].sum(axis=0) / self._rows).tolist()
+            losses = [sum(shares) / self._rows for shares in zip(*tallies[:, :ended].tolist(), strict=True)]
             if ended:
                 tallies[:, 0] = tallies[:, ended]
                 tallies[:, 1 : ended + 1] = 0
-            if done < total:
-                pace = _CALL_SECONDS / (time.perf_counter() - started)
-                self._call_rows = max(1, int(visited * min(pace, 8)))
             yield done / self._rows, losses
 
     def measure(self) -> float:
@@ -146,28 +146,28 @@ class Sweep:
 
     def gradient(self) -> Array:
         """The gradient of what `measure` last returned, laid out like the parameters."""
-        return np.add.reduce(self._gradients.array)
+        return np.asarray(self._gradients.array.sum(axis=0))
 
-    def _most_steps(self, wanted: int) -> int:
-        """Each epoch, and the call itself, may add a short batch to the whole ones."""
-        return wanted // self._batch_rows + wanted // self._rows + 3
-
-    def _call(self, wanted: int, position: int) -> int:
+    def _call(self, position: int, most_rows: int) -> int:
         state, epoch = self._state, self._state.epochs
+        wanted, together = self._pace.next_call()
+        wanted = min(wanted, most_rows)
         count = wanted + self._round_rows
         self._fill_order.run(self._order.address, count, position, epoch, self._rows, state.key, self._shuffle)
-        if self._solver:
+        if self._schedule:
             per_epoch = -(-self._rows // self._batch_rows)
-            last_epoch, last = divmod(position + wanted - 1, self._rows)
-            first, last = position // self._batch_rows, last_epoch * per_epoch + last // self._batch_rows
-            steps = np.arange(epoch * per_epoch + first, epoch * per_epoch + last + 1)
-            self._rates.array[: len(steps)] = self._schedule(steps / per_epoch)
-        return run_team(self._steps, self._shares, self._job, wanted, position, epoch, state.steps)
+            epochs_on, last_position = divmod(position + wanted - 1, self._rows)
+            first = epoch * per_epoch + position // self._batch_rows
+            last = (epoch + epochs_on) * per_epoch + last_position // self._batch_rows
+            self._rates.array[: last + 1 - first] = self._schedule(np.arange(first, last + 1) / per_epoch)
+        started = time.perf_counter()
+        visited = run_team(self._steps, self._shares, together, self._job, wanted, position, epoch, state.steps)
+        self._pace.record(visited, together, time.perf_counter() - started)
+        return visited
 
 
 def _pin_numbers(numbers: Sequence[float], plan: Plan) -> Pinned:
-    with np.errstate(over="ignore"):
-        return Pinned(np.array(numbers, plan.target.precision), (len(numbers),), plan.target.precision)
+    return Pinned(np.array(numbers, plan.target.precision), (len(numbers),), plan.target.precision)
 
 
 def _pack_examples(state: State, objective: Objective, rows: Rows, *, training: bool) -> Packed:

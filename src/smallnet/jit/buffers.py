@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from smallnet.jit.trace import INDEX, INT32, Type, current, emit, lanes, vector_of
+from smallnet.jit.trace import INDEX, INT32, POINTER, VOID, Type, current, emit, lanes, vector_of
 from smallnet.jit.values import Index, Operand, Value, call, coerce, constant, instruction, shuffle, splat
 
 Place: TypeAlias = "Index | tuple[Index, ...]"
-POINTER = Type("ptr")
 
 
 @dataclass(frozen=True)
@@ -49,11 +48,17 @@ class Buffer:
 
     def locate(self, place: Place) -> Value:
         """A pointer to one element. Indices left off the end are zero."""
-        pointer = self.pointer
+        steps: list[tuple[Index, int]] = []
+        fixed = 0  # added last, so that a tile's elements share one address register
         for index, stride in zip(place if isinstance(place, tuple) else (place,), self.strides, strict=False):
-            if isinstance(index, Value) or index:
-                step = f"[{stride} x {self.element}]"
-                pointer = instruction(POINTER, f"getelementptr {step}, {pointer}, {coerce(index, INDEX)}")
+            if isinstance(index, Value):
+                base, index = index.origin or (index, 0)
+                steps.append((base, stride))
+            fixed += index * stride
+        pointer = self.pointer
+        for index, stride in [*steps, (fixed, 1)] if fixed else steps:
+            step = f"[{stride} x {self.element}]"
+            pointer = instruction(POINTER, f"getelementptr {step}, {pointer}, {coerce(index, INDEX)}")
         return pointer
 
     def _load(self, place: Place, type_: Type) -> Value:
@@ -67,6 +72,9 @@ class Buffer:
 
     def __setitem__(self, place: Place, value: Operand) -> None:
         self._store(place, coerce(value, vector_of(self.element)))
+
+    def vector(self, *place: Index) -> Value:
+        return self[place]
 
     def item(self, *place: Index) -> Value:
         return self._load(place, self.element)
@@ -89,6 +97,7 @@ class Buffer:
         """The first `count` lanes. Touches no memory past them."""
         self._store(place, vector if count == lanes() else shuffle(vector, vector, range(count)))
 
-    def prefetch(self, *place: Index) -> None:
-        for_reading, keep_in_level_2, is_data = (constant(flag, INT32) for flag in (0, 2, 1))
-        call("llvm.prefetch.p0", Type("void"), self.locate(place), for_reading, keep_in_level_2, is_data)
+    def prefetch(self, *place: Index, to_write: bool = False) -> None:
+        """A hint, and safe at any address. `to_write` also takes the cache line away from other cores."""
+        access, keep_in_level_2, is_data = (constant(flag, INT32) for flag in (to_write, 2, 1))
+        call("llvm.prefetch.p0", VOID, self.locate(place), access, keep_in_level_2, is_data)

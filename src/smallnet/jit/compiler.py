@@ -13,10 +13,9 @@ from typing import Any, TypeAlias
 
 from llvmlite import binding as llvm
 
-from smallnet.jit.buffers import POINTER
 from smallnet.jit.target import Cpu, Target
 from smallnet.jit.threads import interruptibly
-from smallnet.jit.trace import INDEX, INT32, Type, emit, tracing
+from smallnet.jit.trace import INDEX, INT32, POINTER, VOID, emit, tracing
 from smallnet.jit.values import Index, Value, call, coerce, constant, instruction
 
 KernelSource: TypeAlias = Callable[..., Value | None]
@@ -93,19 +92,18 @@ def _denormals_flushed(cpu: Cpu) -> Iterator[None]:
 
     Momentum decays into the denormal range, where each operation costs Intel CPUs 100 cycles.
     """
-    void = Type("void")
     if cpu.is_x86:
         saved, wanted = instruction(POINTER, "alloca i32"), instruction(POINTER, "alloca i32")
         emit(f"store {constant(0x9FC0, INT32)}, {wanted}")  # MXCSR: FTZ, DAZ and the six exception masks
-        call("llvm.x86.sse.stmxcsr", void, saved)
-        call("llvm.x86.sse.ldmxcsr", void, wanted)
+        call("llvm.x86.sse.stmxcsr", VOID, saved)
+        call("llvm.x86.sse.ldmxcsr", VOID, wanted)
         yield
-        call("llvm.x86.sse.ldmxcsr", void, saved)
+        call("llvm.x86.sse.ldmxcsr", VOID, saved)
     else:
         saved = call("llvm.aarch64.get.fpcr", INDEX)
-        call("llvm.aarch64.set.fpcr", void, constant(1 << 24, INDEX))  # FPCR: FZ
+        call("llvm.aarch64.set.fpcr", VOID, constant(1 << 24, INDEX))  # FPCR: FZ
         yield
-        call("llvm.aarch64.set.fpcr", void, saved)
+        call("llvm.aarch64.set.fpcr", VOID, saved)
 
 
 @functools.cache

@@ -37,12 +37,13 @@ class Type(NamedTuple):
         return f"v{self.lanes}{scalar}" if self.lanes else scalar
 
 
-INDEX, INT32, DOUBLE = Type("i64"), Type("i32"), Type("double")
+INDEX, INT32, BOOLEAN = Type("i64"), Type("i32"), Type("i1")
+DOUBLE, POINTER, VOID = Type("double"), Type("ptr"), Type("void")
 
 
 class Trace:
     def __init__(self, target: Target) -> None:
-        self.target = target
+        self.target, self.lanes = target, target.lanes
         self.real = Type("float" if target.precision == "float32" else "double")
         self.declarations: dict[str, None] = {}  # an ordered set
         self.prologue: list[str] = []
@@ -77,7 +78,15 @@ def emit(line: str) -> None:
 
 
 def lanes() -> int:
-    return current().target.lanes
+    return current().lanes
+
+
+@contextmanager
+def interleaved(vectors: int) -> Iterator[None]:
+    """Trace with vectors this many times as long. LLVM splits each operation, and so interleaves long chains."""
+    current().lanes *= vectors
+    yield
+    current().lanes //= vectors
 
 
 def vector_of(scalar: Type | None = None) -> Type:

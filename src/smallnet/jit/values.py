@@ -9,7 +9,7 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from smallnet.jit.trace import INT32, Type, current, emit, lanes, vector_of
+from smallnet.jit.trace import BOOLEAN, INDEX, INT32, VOID, Type, current, emit, lanes, vector_of
 
 Operand: TypeAlias = "Value | float"
 Index: TypeAlias = "Value | int"
@@ -26,13 +26,17 @@ def _operator(on_floats: str, on_integers: str, *, reflected: bool = False) -> _
     return apply
 
 
+_add = _operator("fadd contract", "add")
+
+
 class Value:
     """A scalar or a vector. `//` and `%` are for non-negative integers, and `>>` shifts zeros in."""
 
-    __slots__ = ("name", "type")
+    __slots__ = ("name", "origin", "type")
 
     def __init__(self, name: str, type_: Type) -> None:
         self.name, self.type = name, type_
+        self.origin: tuple[Value, int] | None = None  # set if this index is another plus a constant
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
@@ -40,7 +44,15 @@ class Value:
     def __bool__(self) -> bool:
         raise TypeError("A traced value is unknown until the kernel runs: use `when` or `where`.")
 
-    __add__ = __radd__ = _operator("fadd contract", "add")
+    def __add__(self, other: Operand) -> "Value":
+        if self.type != INDEX or not isinstance(other, int):
+            return _add(self, other)
+        base, offset = self.origin or (self, 0)
+        total = _add(base, offset + other)
+        total.origin = base, offset + other
+        return total
+
+    __radd__ = __add__
     __mul__ = __rmul__ = _operator("fmul contract", "mul")
     __sub__ = _operator("fsub contract", "sub")
     __rsub__ = _operator("fsub contract", "sub", reflected=True)
@@ -159,7 +171,7 @@ def call(name: str, result: Type, *arguments: Value) -> Value:
     trace = current()
     trace.declarations[f"declare {result} @{name}({', '.join(str(each.type) for each in arguments)})"] = None
     text = f"call {result} @{name}({', '.join(map(str, arguments))})"
-    if result.element != "void":
+    if result != VOID:
         return instruction(result, text)
     emit(text)
     return Value("poison", result)
@@ -177,4 +189,4 @@ def lane_sum(vector: Value) -> Value:
 
 
 def any_lane(condition: Value) -> Value:
-    return call(f"llvm.vector.reduce.or.{condition.type.suffix}", Type("i1"), condition)
+    return call(f"llvm.vector.reduce.or.{condition.type.suffix}", BOOLEAN, condition)

@@ -5,7 +5,7 @@ from smallnet.jit.trace import INT32
 from smallnet.jit.values import Index, Value, any_lane, where
 
 _GOLDEN = 0x9E3779B9  # 2³² over the golden ratio: its multiples are spread evenly
-_FEISTEL_ROUNDS = 3  # each changes both halves
+_FEISTEL_ROUNDS = 3  # each changes both halves. With two, some rows of a small table meet twice as often as others.
 
 
 def mix(bits: Value) -> Value:

@@ -58,6 +58,14 @@ def rows_to_lanes(row_at: Callable[[Index], Buffer], rows: Index, width: int) ->
                 yield column + offset, first, square[offset]
 
 
+def transpose(source: Buffer, rows: Index, columns: Index, into: Buffer) -> None:
+    """into[column, row] = source[row, column], with both counts rounded up to whole vectors."""
+    for row in loop(0, rows, lanes()):
+        for column in loop(0, columns, lanes()):
+            for offset, vector in enumerate(transposed([source[row + lane, column] for lane in range(lanes())])):
+                into[column + offset, row] = vector
+
+
 def lanes_to_rows(source: Buffer, width: int, target: Buffer, rows: Value) -> None:
     """target[row, column] = source[column, row], for exactly `rows` rows of `width` items."""
     for first in loop(0, rows, lanes()):

@@ -51,6 +51,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class TrainingFrame(Frame):
+    count: Value  # the samples that are real. In the rest, dy is zero.
     dy: Buffer  # shaped like y. The forward pass may leave there whatever `receive` needs.
     gradients: Mapping[str, Buffer]  # laid out like the weights
     carry: Value  # 0 in a batch's first block and 1 after it
@@ -59,8 +60,8 @@ class TrainingFrame(Frame):
     noise_keys: Buffer  # 32 random bits for each sample, new each epoch
     number: int  # the layer's place in the network
 
-    def add_gradient(self, name: str, place: Place, value: Value) -> None:
-        gradient = self.gradients[name]
+    def add_gradient(self, gradient: Buffer, place: Place, value: Value) -> None:
+        """Overwrite in a batch's first block, and accumulate after it."""
         gradient[place] = gradient[place] * self.carry + value
 
 

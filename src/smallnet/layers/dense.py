@@ -1,7 +1,6 @@
 """The fully connected layer: y = activation(x·weights + bias)."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, final
 
@@ -12,10 +11,10 @@ from smallnet.jit.buffers import Buffer
 from smallnet.jit.flow import Variable, loop
 from smallnet.jit.memory import Array
 from smallnet.jit.target import round_up, spread_stride
-from smallnet.jit.trace import current, lanes
+from smallnet.jit.trace import current, interleaved, lanes
 from smallnet.jit.values import Index, Value
 from smallnet.kernels.matmul import Results, matmul
-from smallnet.kernels.transpose import lane_sums, rows_to_lanes
+from smallnet.kernels.transpose import lane_sums, transpose
 from smallnet.layers.activations import ACTIVATIONS
 from smallnet.layers.base import Frame, Layer, Parameter, Shape, TrainingFrame
 
@@ -70,7 +69,8 @@ class Dense(Layer):
         sides = *inputs, self.units
         if min(sides) <= _THIN:
             return sides.index(max(sides))
-        return min((0, 1), key=lambda axis: round_up(sides[axis], lanes) * (sides[1 - axis] + _TRANSPOSE_COST))
+        along_inputs, along_units = (round_up(a, lanes) * (b + _TRANSPOSE_COST) for a, b in (sides, sides[::-1]))
+        return int(along_units < 0.9 * along_inputs)  # along the inputs, the forward pass reads them in order
 
     def forward(self, frame: Frame) -> Buffer:
         weights, bias, activation = frame.weights["weights"], frame.weights["bias"], ACTIVATIONS[self.activation]
@@ -85,18 +85,21 @@ class Dense(Layer):
             self.units,
             frame.samples,
             frame.inputs[0],
-            left=lambda unit, feature: weights.broadcast(feature, unit),
-            right=lambda feature, sample: frame.x[feature, sample],
+            left=weights.transposed.broadcast,
+            right=frame.x.vector,
             start=lambda unit, _: bias.broadcast(unit),
         ):
             if activation.costly:
                 frame.y[unit, sample] = z
             else:
                 activate(unit, sample, z)
-        if activation.costly:
-            for sample in loop(0, frame.samples, lanes()):
-                for unit in loop(0, self.units):
-                    activate(unit, sample, frame.y[unit, sample])
+        if activation.costly:  # a long chain of steps, so run four side by side where there are that many
+            fours = frame.samples & -4 * lanes()
+            for vectors, first, stop in (4, 0, fours), (1, fours, frame.samples):
+                with interleaved(vectors):
+                    for sample in loop(first, stop, lanes()):
+                        for unit in loop(0, self.units):
+                            activate(unit, sample, frame.y[unit, sample])
         return frame.y
 
     def receive(self, frame: TrainingFrame, feature: Index, sample: Index, dy: Value) -> Value:
@@ -109,42 +112,43 @@ class Dense(Layer):
             frame.inputs[0],
             frame.samples,
             self.units,
-            left=lambda feature, unit: weights.broadcast(feature, unit),
-            right=lambda unit, sample: frame.dy[unit, sample],
+            left=weights.broadcast,
+            right=frame.dy.vector,
         )
 
     def add_gradients(self, frame: TrainingFrame) -> None:
-        axis = self._vector_axis(frame.inputs, lanes())
-        for row, column, total in _outer_products(frame, self.units, axis):
-            frame.add_gradient("weights", (row, column) if axis else (column, row), total)
+        """The weights' gradient is Σ x·dy over samples. Here its columns are the side that vectors run along."""
+        gradient, sides = frame.gradients["weights"], [(frame.dy, self.units), (frame.x, frame.inputs[0])]
+        if self._vector_axis(frame.inputs, lanes()) == 0:
+            gradient = gradient.transposed
+        else:
+            sides.reverse()
+        (down, rows), (across, columns) = sides
+        if rows <= _THIN:
+            for column in loop(0, columns, lanes()):
+                for row in loop(0, rows):
+                    total = _sum_over_samples(frame, across.starting_at(column), times=down.row(row))
+                    frame.add_gradient(gradient, (row, column), total)
+        else:
+            flipped = frame.scratch.reshape(spread_stride(columns, current().target))
+            transpose(across, columns, frame.samples, into=flipped)
+
+            def start(row: Index, column: Index) -> float:
+                gradient.prefetch(row, column, to_write=True)  # another core read it in the last step
+                return 0
+
+            width = round_up(columns, lanes())
+            for row, column, total in matmul(rows, width, frame.count, down.broadcast, flipped.vector, start):
+                frame.add_gradient(gradient, (row, column), total)
         for unit in loop(0, self.units, lanes()):
-            frame.add_gradient("bias", unit, _sum_over_samples(frame, unit, lambda unit, s: frame.dy[unit, s]))
+            frame.add_gradient(frame.gradients["bias"], unit, _sum_over_samples(frame, frame.dy.starting_at(unit)))
 
 
-def _outer_products(frame: TrainingFrame, units: int, axis: int) -> Results:
-    """Yield (row, column, Σ down[row, sample]·across[column, sample]), for x and dy in the order `axis` sets."""
-    sides = (frame.x, frame.inputs[0]), (frame.dy, units)
-    (across, columns), (down, rows) = sides[axis], sides[1 - axis]
-    if rows <= _THIN:
-        for column in loop(0, columns, lanes()):
-            for row in loop(0, rows):
-                yield row, column, _sum_over_samples(frame, column, lambda c, s: down[row, s] * across[c, s])  # noqa: B023
-        return
-    columns = round_up(columns, lanes())
-    flipped = frame.scratch.reshape(spread_stride(columns, current().target))
-    for column in loop(0, columns, lanes()):
-        for sample in loop(0, frame.samples, lanes()):
-            for offset, _, vector in rows_to_lanes(
-                lambda c: across.row(column + c).starting_at(sample), lanes(), lanes()
-            ):
-                flipped[sample + offset, column] = vector
-    yield from matmul(rows, columns, frame.samples, down.broadcast, lambda sample, column: flipped[sample, column])
-
-
-def _sum_over_samples(frame: Frame, first: Index, term: Callable[[Index, Index], Value]) -> Value:
-    """A vector whose lane n is Σ term(first + n, sample) over the block."""
+def _sum_over_samples(frame: Frame, terms: Buffer, times: Buffer | None = None) -> Value:
+    """A vector whose lane n is Σ terms[n, sample]·times[sample] over the block."""
     totals = [Variable(0) for _ in range(lanes())]
     for sample in loop(0, frame.samples, lanes()):
+        factor = times[sample] if times else 1
         for offset, total in enumerate(totals):
-            total.add(term(first + offset, sample))
+            total.add(terms[offset, sample] * factor)
     return lane_sums([total.value for total in totals])
