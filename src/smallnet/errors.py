@@ -5,6 +5,8 @@ import math
 import numbers
 from collections.abc import Collection
 
+_HUGE = 1e30  # leaves room below the largest float32
+
 
 class InputError(ValueError):
     """Data or a setting that cannot be used. The message names the cause and a way forward."""
@@ -26,12 +28,12 @@ def check_count(name: str, value: object, low: int = 1, high: int | None = None)
     return int(value)
 
 
-def check_number(name: str, value: object, *, positive: bool = False, below: float = math.inf) -> float:
+def check_number(name: str, value: object, *, positive: bool = False, below: float = _HUGE) -> float:
     """A finite number that is not negative."""
-    if isinstance(value, numbers.Real) and not isinstance(value, bool) and value < below:
-        if (number := float(value)) > 0 or (number == 0 and not positive):
-            return number
-    wanted = ("above 0" if positive else "0 or more") + (f" and below {below:g}" if below < math.inf else "")
+    real = value if isinstance(value, numbers.Real) and not isinstance(value, bool) else math.nan
+    if real < below and not (real <= 0 if positive else real < 0):
+        return float(real)
+    wanted = ("above 0" if positive else "0 or more") + (f" and below {below:g}" if below < _HUGE else "")
     raise InputError(f"{name} must be a finite number, {wanted}, not {value!r}.")
 
 

@@ -81,7 +81,7 @@ class Huber(_MeanOverOutputs):
     delta: float = 1.0
 
     def __post_init__(self) -> None:
-        check_number("Huber's delta", self.delta, positive=True, below=1e30)
+        check_number("Huber's delta", self.delta, positive=True)
 
     @property
     def settings(self) -> tuple[float, ...]:

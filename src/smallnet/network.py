@@ -63,6 +63,15 @@ class Network:
         return self._layers
 
     @property
+    def input_shape(self) -> Shape:
+        """Of one row."""
+        return self._built().plan.shapes[0]
+
+    @property
+    def output_shape(self) -> Shape:
+        return self._built().plan.shapes[-1]
+
+    @property
     def threads(self) -> int | None:
         return self._threads
 
@@ -116,8 +125,8 @@ class Network:
         if validation is not None:
             if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
                 raise InputError("validation must be (x, y) or (x, y, sample_weight).")
-            x, y, weight = (*validation, None)[:3]
-            held_out = as_rows(state.plan, objective.loss, x, y, weight, "validation ")
+            weight = validation[2] if len(validation) == 3 else None
+            held_out = as_rows(state.plan, objective.loss, validation[0], validation[1], weight, "validation ")
             magnitude, validating = (
                 max(magnitude, held_out.magnitude),
                 Sweep(state, objective, held_out, threads, backward=False),

@@ -7,9 +7,9 @@ else is running, and on a virtual machine both change from second to second. So 
 import functools
 from collections.abc import Hashable
 
-_CALL_SECONDS = 0.025  # short enough for Ctrl-C and progress bars
+_CALL_SECONDS = 0.04  # short enough for Ctrl-C and progress bars
 _TRIAL_SECONDS = {False: 0.002, True: 0.006}  # helpers need a moment to wake
-_REGRET = 0.01  # the share of time that may go to trying the slower way
+_REGRET = 0.005  # the share of time that may go to trying the slower way
 
 
 class Pace:

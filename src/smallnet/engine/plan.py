@@ -14,7 +14,7 @@ from smallnet.jit.target import Target, round_up, spread_stride
 from smallnet.layers.base import Layer, Parameter, Shape
 
 MAX_LAYERS = 200
-MAX_FEATURES = 1_000_000  # into or out of any layer
+MAX_FEATURES = 1_000_000  # the inputs and all layers' outputs together
 MAX_WEIGHTS = 20_000_000
 
 _BLOCK_ROWS = 64  # the fastest or within 2% of it from 2-16-2 to 784-256-128-10, of 32, 64, 128 and 256
@@ -97,10 +97,10 @@ def _shapes(layers: Sequence[Layer], inputs: Shape) -> tuple[Shape, ...]:
     for number, layer in enumerate(layers, 1):
         try:
             shapes.append(layer.output_shape(shapes[-1]))
-            if (widest := max(map(math.prod, shapes[-2:]))) > MAX_FEATURES:
-                raise InputError(f"has {widest:,} inputs or outputs, and the limit is {MAX_FEATURES:,}.")
         except InputError as error:
             raise InputError(f"Layer {number} ({type(layer).__name__}) {error}") from None
+    if (count := sum(map(math.prod, shapes))) > MAX_FEATURES:
+        raise InputError(f"The network has {count:,} inputs and units, and the limit is {MAX_FEATURES:,}.")
     return tuple(shapes)
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from smallnet.engine.passes import prediction_kernel, workspace_size
+from smallnet.engine.forward import prediction_kernel, prediction_workspace
 from smallnet.engine.state import State
 from smallnet.jit.memory import Array, Pinned, address_of
 from smallnet.jit.target import round_up
@@ -38,7 +38,9 @@ class Predictor:
         if rows <= _STAGED_ROWS:
             desk = staged, result, workspace = self._take_desk()
             staged.array[:rows] = x
-            spoiled = self._kernel.run(staged.address, result.address, rows, self._parameters.address, workspace.address)
+            spoiled = self._kernel.run(
+                staged.address, result.address, rows, self._parameters.address, workspace.address
+            )
             y = result.array[:rows].copy()
             self._idle.append(desk)
             return y, not spoiled
@@ -69,5 +71,9 @@ class Predictor:
             return self._idle.pop()
         except IndexError:
             plan = self._plan
-            shapes = (_STAGED_ROWS, *plan.shapes[0]), (_STAGED_ROWS, *plan.shapes[-1]), (workspace_size(plan, training=False),)
+            shapes = (
+                (_STAGED_ROWS, *plan.shapes[0]),
+                (_STAGED_ROWS, *plan.shapes[-1]),
+                (prediction_workspace(plan).size,),
+            )
             return _Desk(*(Pinned.zeros(shape, plan.target.precision) for shape in shapes))

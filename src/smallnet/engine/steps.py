@@ -58,88 +58,94 @@ class Job(NamedTuple, Generic[T]):
     key: T
 
 
+class _Cursor:
+    """Where the loop stands. Every thread keeps its own, and all move alike."""
+
+    def __init__(self, job: Job[Value], start: Value) -> None:
+        self.position, self.batch_start = Variable(start), Variable(start - start % job.batch_rows)  # in the epoch
+        self.visited, self.epochs, self.steps = (Variable(0, INDEX) for _ in range(3))  # in this call
+
+
 def steps_source(solver: type[Solver] | None, shares: int) -> KernelSource:
-    def run(
-        board: Value, thread: Value, record: Value, wanted: Value, start: Value, epochs: Value, steps: Value
-    ) -> Value:
-        """Begin at place `start` of an epoch, and return how many rows were visited: `wanted`, or a round more."""
-        job, team = unpack(Job, record), Team(board, thread, shares)
-        position, visited, epoch, step = Variable(start), Variable(0, INDEX), Variable(0, INDEX), Variable(0, INDEX)
-        batch_start = Variable(start - start % job.batch_rows)
-        while_more = while_(lambda: visited.value < wanted)
-        with while_more:
-            batch_stop = at_most(batch_start.value + job.batch_rows, job.rows)
-            count = at_most(batch_stop - position.value, job.round_rows)
-            noise_key = derive(job.key.to(INT32), 2 * (epochs + epoch.value) + 1).to(INDEX)
+    def run(board: Value, thread: Value, work: Value, wanted: Value, start: Value, epoch: Value, step: Value) -> Value:
+        """Begin at place `start` of `epoch`, and return how many rows were visited: `wanted`, to the end of a round."""
+        job, team = unpack(Job, work), Team(board, thread, shares)
+        at = _Cursor(job, start)
+        with while_(lambda: at.visited.value < wanted):
+            batch_stop = at_most(at.batch_start.value + job.batch_rows, job.rows)
+            count = at_most(batch_stop - at.position.value, job.round_rows)
+            noise_key = derive(job.key.to(INT32), 2 * (epoch + at.epochs.value) + 1)  # even counters key the order
             for share in team.shares():
-                first, stop = (count * n // shares for n in (share, share + 1))
-                tally = Buffer.at(job.tallies, (TALLIES,), DOUBLE).starting_at(share, epoch.value)
-                block, carry = Variable(first), Variable((position.value > batch_start.value).to(INDEX) & 1)
-                # A share with no rows still makes one call, which clears its gradient.
-                with while_(lambda: (block.value < stop) | carry.value.equals(0)):  # noqa: B023 (called at once)
-                    end = at_most(block.value + job.block_rows, stop)
-                    loss = call_kernel(
-                        job.add_block,
-                        job.examples,
-                        Buffer.at(job.workspaces).starting_at(job.workspace_size * share).address,
-                        Buffer.at(job.gradients).starting_at(job.size * share).address,
-                        Buffer.at(job.order, element=INT32).starting_at(visited.value + block.value).address,
-                        end - block.value,
-                        where(end < stop, end, first + count) - block.value,
-                        (batch_stop - batch_start.value) * job.backward,
-                        carry.value,
-                        noise_key,
-                    )
-                    tally.set_item(0, tally.item(0) + loss.reinterpret())
-                    block.set(end)
-                    carry.set(1)
-            position.add(count)
-            visited.add(count)
-            with when(position.value.equals(batch_stop)):
+                _add_share(job, at, share, shares, count, batch_stop - at.batch_start.value, noise_key)
+            at.position.add(count)
+            at.visited.add(count)
+            with when(at.position.value.equals(batch_stop)):
                 if solver:
-                    _update(job, team, solver, step.value, steps + step.value + 1)
-                step.add(1)
+                    _update(job, team, solver, at.steps.value, step + at.steps.value + 1)
+                at.steps.add(1)
                 with when(batch_stop.equals(job.rows)):
-                    position.set(0)
-                    epoch.add(1)
-                batch_start.set(position.value)
+                    at.position.set(0)
+                    at.epochs.add(1)
+                at.batch_start.set(at.position.value)
         if solver:  # here and not in Python, where Ctrl-C could come between the weights and their count
             with when(thread.equals(0)):
                 counters = Buffer.at(job.counters, element=INDEX)
-                counters.set_item(0, steps + step.value)
-                counters.set_item(1, epochs + epoch.value)
-        return visited.value
+                counters.set_item(0, step + at.steps.value)
+                counters.set_item(1, epoch + at.epochs.value)
+        return at.visited.value
 
     return run
 
 
-def _part(total: Value, number: Index, parts: int, unit: int) -> Value:
-    """Where part `number` starts, when `total` is cut as evenly as whole units allow."""
-    return ((total + (unit - 1)) // unit * number + (parts - 1)) // parts * unit
+def _add_share(
+    job: Job[Value], at: _Cursor, share: Index, shares: int, round_rows: Value, batch_rows: Value, noise_key: Value
+) -> None:
+    """Add one share of a round to that share's gradient and loss, a block at a time."""
+    first, stop = round_rows * share // shares, round_rows * (share + 1) // shares
+    tally = Buffer.at(job.tallies, (TALLIES,), DOUBLE).starting_at(share, at.epochs.value)
+    block, carry = Variable(first), Variable(at_most(at.position.value - at.batch_start.value, 1))
+    # A share with no rows still makes one call, which clears its gradient.
+    with while_(lambda: (block.value < stop) | carry.value.equals(0)):
+        end = at_most(block.value + job.block_rows, stop)
+        next_block = where(end < stop, end, first + round_rows)
+        loss = call_kernel(
+            job.add_block,
+            job.examples,
+            Buffer.at(job.workspaces).starting_at(job.workspace_size * share).address,
+            Buffer.at(job.gradients).starting_at(job.size * share).address,
+            Buffer.at(job.order, element=INT32).starting_at(at.visited.value + block.value).address,
+            end - block.value,
+            next_block - block.value,
+            batch_rows * job.backward,
+            carry.value,
+            noise_key.to(INDEX),
+        )
+        tally.set_item(0, tally.item(0) + loss.reinterpret())
+        block.set(end)
+        carry.set(1)
 
 
-def _update(job: Job[Value], team: Team, solver: type[Solver], call_step: Value, step: Value) -> None:
+def _update(job: Job[Value], team: Team, solver: type[Solver], step_in_call: Value, step: Value) -> None:
     """Sum the shares' gradients, add the penalties', clip, and take a step. Each share takes a slice of the vector."""
-    settings, parameters = Buffer.at(job.settings), Buffer.at(job.parameters)
+    settings, parameters, real = Buffer.at(job.settings), Buffer.at(job.parameters), current().real
     shared = Shared(*map(settings.item, range(len(Shared._fields))))
     gradients = [Buffer.at(job.gradients).starting_at(job.size * share) for share in range(team.size)]
     moments = [Buffer.at(job.moments).starting_at(job.size * number) for number in range(solver.moments)]
     norms = Buffer.at(job.tallies, (TALLIES,), DOUBLE).starting_at(0, TALLIES - 1)
 
-    def each_gradient(share: Index) -> Iterator[tuple[Index, Value, Value]]:
-        """(place, gradient, weight decay) for each vector of the slice: first weights, then biases."""
-        first, stop = (_part(job.size, n, team.size, current().target.line) for n in (share, share + 1))
-        split = at_least(at_most(job.penalised_size, stop), first)
-        regularised = (shared.l1 + shared.l2 + shared.weight_decay) > 0
-        split = where(regularised, split, first)
-        l1, l2, decay = splat(shared.l1), splat(2 * shared.l2), splat(shared.weight_decay)
-        for place in loop(first, split, lanes()):
-            weight = parameters[place]
-            yield place, sum((each[place] for each in gradients), l1 * sign(weight) + l2 * weight), decay * weight
-        for place in loop(split, stop, lanes()):
-            yield place, sum((each[place] for each in gradients[1:]), gradients[0][place]), None
+    def each_gradient(share: Index) -> Iterator[tuple[Index, Value, bool]]:
+        """(place, gradient, whether these are regularised weights) for each vector of the share's slice."""
+        line = current().target.line
+        first, stop = (job.size // line * n // team.size * line for n in (share, share + 1))
+        regularising = shared.l1 + shared.l2 + shared.weight_decay > 0
+        split = where(regularising, at_least(at_most(job.penalised_size, stop), first), first)
+        for start, end, regularised in (first, split, True), (split, stop, False):
+            for place in loop(start, end, lanes()):
+                total = sum((each[place] for each in gradients[1:]), gradients[0][place])
+                if regularised:
+                    total += shared.l1 * sign(parameters[place]) + 2 * shared.l2 * parameters[place]
+                yield place, total, regularised
 
-    shrink = Variable(1)
     with when(shared.clip_norm > 0):
         for share in team.shares():
             squares = Variable(splat(0).to(DOUBLE))  # a gradient that needs clipping may overflow float32 when squared
@@ -147,14 +153,16 @@ def _update(job: Job[Value], team: Team, solver: type[Solver], call_step: Value,
                 squares.add(gradient.to(DOUBLE) * gradient.to(DOUBLE))
             norms.set_item(share, lane_sum(squares.value))
     for share in team.shares():
+        shrink, rate = Variable(1), Buffer.at(job.rates).broadcast(step_in_call)
         with when(shared.clip_norm > 0):
             norm = sqrt(sum((norms.item(other) for other in range(1, team.size)), norms.item(0)))
-            shrink.set(at_most(shared.clip_norm.to(DOUBLE) / norm, 1).to(current().real))
-        rate = Buffer.at(job.rates).broadcast(call_step)
-        rule = solver.rule(lambda n: settings.broadcast(len(shared) + n), rate, splat(step.to(current().real)))
-        for place, gradient, decay in each_gradient(share):
+            shrink.set(at_most(shared.clip_norm.to(DOUBLE) / norm, 1).to(real))
+        rule = solver.rule(lambda n: settings.broadcast(len(shared) + n), rate, splat(step.to(real)))
+        for place, gradient, regularised in each_gradient(share):
             change, updated = rule(gradient * shrink.value, [moment[place] for moment in moments])
-            parameters[place] -= change if decay is None else change + rate * decay
+            if regularised:
+                change += rate * shared.weight_decay * parameters[place]
+            parameters[place] -= change
             for moment, value in zip(moments, updated, strict=True):
                 moment[place] = value
 

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smallnet.engine.backward import Examples, gradient_kernel, target_width, training_workspace
 from smallnet.engine.order import order_kernel
 from smallnet.engine.pace import pace_for
-from smallnet.engine.passes import Examples, gradient_kernel, target_width, workspace_size
 from smallnet.engine.plan import Plan
 from smallnet.engine.state import State
 from smallnet.engine.steps import EPOCHS_PER_CALL, TALLIES, Job, Shared, steps_kernel
 from smallnet.jit.memory import Array, Packed, Pinned
-from smallnet.jit.target import round_up
 from smallnet.jit.team import run_team
 from smallnet.layers import Layer
 from smallnet.losses import Loss
@@ -52,8 +51,6 @@ class Objective:
 
 def count_shares(plan: Plan, batch_rows: int, threads: int) -> int:
     """How many parts a batch is cut into. The last bits of a result depend on this, so it never depends on timing."""
-    import os
-    if "SH" in os.environ: return int(os.environ["SH"])
     by_size = min(batch_rows // max(_LEAST_SHARE_ROWS, plan.target.lanes), batch_rows * plan.work // _LEAST_SHARE_WORK)
     by_memory = max(2, _MOST_GRADIENT_BYTES // (plan.size * plan.target.itemsize))
     return max(1, min(threads, by_size, by_memory, _MOST_SHARES))
@@ -96,7 +93,7 @@ class Sweep:
         self._rates = Pinned.zeros((most // batch_rows + most // self._rows + 3,), real)
         self._tallies = Pinned.zeros((shares, TALLIES), np.float64)
         self._gradients = Pinned.zeros((shares, plan.size), real)
-        workspaces = Pinned.zeros((shares, round_up(workspace_size(plan, training=True), 1024)), real)
+        workspaces = Pinned.zeros((shares, training_workspace(plan).size), real)
         settings: tuple[float, ...] = ()
         if solver:
             settings = *Shared(objective.l1, objective.l2, solver.weight_decay, solver.clip_norm or 0), *solver.settings

@@ -39,12 +39,14 @@ class Kernel:
         )
 
     def _compile(self, text: str, cpu: Cpu) -> None:
-        with _lock:
-            machine, context = _machine(cpu), llvm.create_context()  # the shared context never frees its constants
-            engine = llvm.create_mcjit_compiler(_optimised(text, machine, context), machine)
+        """The engine gets only the object code. Given the module, it would hold 2 MB of compiler for each kernel."""
+        with _optimised(text, cpu) as module:
+            code = llvm.ObjectFileRef.from_data(_shared_machine(cpu).emit_object(module))
+            engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _new_machine(cpu))
+            engine.add_object_file(code)
             engine.finalize_object()
             self.address: int = engine.get_function_address("kernel")
-        weakref.finalize(self, _free, engine, context).atexit = False
+        weakref.finalize(self, _free, engine).atexit = False
 
 
 def call_kernel(address: Value, *arguments: Index) -> Value:
@@ -55,10 +57,8 @@ def call_kernel(address: Value, *arguments: Index) -> Value:
 
 def assembly(source: KernelSource, target: Target) -> str:
     """The kernel's machine code as text, for any CPU: it need not run here."""
-    text = _module_text(source, target)
-    with _lock:
-        machine = _machine(target.cpu)
-        return str(machine.emit_assembly(_optimised(text, machine, llvm.create_context())))
+    with _optimised(_module_text(source, target), target.cpu) as module:
+        return str(_shared_machine(target.cpu).emit_assembly(module))
 
 
 def _arity(source: KernelSource) -> int:
@@ -110,31 +110,41 @@ def _denormals_flushed(cpu: Cpu) -> Iterator[None]:
 def _initialise() -> None:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    give_up = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
+    if sys.platform == "win32":
+        give_up = ctypes.windll.kernel32.SwitchToThread
+    else:
+        give_up = ctypes.CDLL(None).sched_yield
     llvm.add_symbol(GIVE_UP_CORE, ctypes.cast(give_up, ctypes.c_void_p).value)
 
 
-def _machine(cpu: Cpu) -> Any:
+def _new_machine(cpu: Cpu) -> Any:
     _initialise()
     return llvm.Target.from_triple(cpu.triple).create_target_machine(cpu.name, cpu.features, opt=2, jit=True)
 
 
-def _optimised(text: str, machine: Any, context: Any) -> Any:
-    """Traced code is vectorised and unrolled already, so a few cheap passes do."""
-    module = llvm.parse_assembly(text, context)
-    module.verify()
-    with (
-        llvm.create_new_module_pass_manager() as passes,
-        llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(1)) as builder,
-    ):
-        passes.add_sroa_pass()
-        passes.add_instruction_combine_pass()
-        passes.add_simplify_cfg_pass()
-        passes.run(module, builder)
-    return module
+_shared_machine = functools.cache(_new_machine)
 
 
-def _free(engine: Any, context: Any) -> None:
+@functools.cache
+def _passes() -> Any:
+    """Traced code is vectorised and unrolled already, so a few cheap passes do. llvmlite never frees them."""
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    return passes
+
+
+@contextmanager
+def _optimised(text: str, cpu: Cpu) -> Iterator[Any]:
+    """Holds the lock. Each module has a context of its own, since a context keeps every constant it has seen."""
+    with _lock, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.verify()
+        with llvm.create_pass_builder(_shared_machine(cpu), llvm.create_pipeline_tuning_options(1)) as builder:
+            _passes().run(module, builder)
+        yield module
+
+
+def _free(engine: Any) -> None:
     with _lock:
         engine.close()
-        context.close()

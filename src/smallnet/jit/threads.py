@@ -82,6 +82,9 @@ def for_each(work: Callable[[_Item], object], items: Iterable[_Item], threads: i
 
 def interruptibly(work: Callable[[], None]) -> None:
     """Wait for one long foreign call in a way that Ctrl-C can end. The call then finishes unseen."""
+    if threading.current_thread() is not threading.main_thread() or not threading.main_thread().is_alive():
+        work()  # Ctrl-C reaches only the main thread, and Python starts no new ones as it shuts down
+        return
     pool = ThreadPoolExecutor(1, "smallnet")
     try:
         pool.submit(work).result()

@@ -77,7 +77,7 @@ class StepDecay(Schedule):
         check_count("every", self.every)
 
     def __call__(self, epochs: Array) -> Array:
-        return self.start * self.factor ** (epochs // self.every)
+        return np.asarray(self.start * self.factor ** (epochs // self.every))
 
 
 @final
@@ -98,14 +98,14 @@ class _EachEpoch(Schedule):
         whole = epochs.astype(np.int64)
         numbers = range(whole[0], whole[-1] + 1)
         rates = [check_number(f"The learning rate for epoch {number}", self.function(number)) for number in numbers]
-        return np.take(rates, whole - whole[0])
+        return np.repeat(rates, np.bincount(whole - whole[0]))
 
 
 def _ease(start: float, end: float | Array, done: Array) -> Array:
-    return end + (start - end) / 2 * (1 + np.cos(np.pi * np.minimum(done, 1)))
+    return np.asarray(end + (start - end) / 2 * (1 + np.cos(np.pi * np.minimum(done, 1))))
 
 
 def as_schedule(rate: LearningRate) -> Schedule:
     if isinstance(rate, Schedule):
         return rate
-    return _EachEpoch(rate) if callable(rate) else _Constant(check_number("learning_rate", rate, below=1e30))
+    return _EachEpoch(rate) if callable(rate) else _Constant(check_number("learning_rate", rate))

@@ -1,0 +1,3 @@
+from smallnet.cli import main
+
+main()

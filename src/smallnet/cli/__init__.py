@@ -1,0 +1,40 @@
+"""The `smallnet` command. Each command imports what it needs only when it runs, so that `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import smallnet
+from smallnet.cli.example import example
+from smallnet.cli.predict import predict
+from smallnet.cli.train import train
+from smallnet.errors import DivergenceError, InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in train, predict, example:
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(smallnet.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Small neural networks at the speed of the CPU."""
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, DivergenceError) as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}.")
+    except MemoryError:
+        sys.exit("Error: there is not enough memory. Use fewer rows or columns.")

@@ -1,0 +1,165 @@
+"""The kernel that takes one block of rows forward and back, and adds up their gradient."""
+
+import functools
+from dataclasses import replace
+from typing import Generic, NamedTuple, TypeVar
+
+from smallnet.engine.plan import Plan
+from smallnet.engine.workspace import Workspace, activation_sizes, layer_parameters, whole_vectors
+from smallnet.jit.buffers import Buffer
+from smallnet.jit.compiler import CACHED_KERNELS, Kernel, KernelSource
+from smallnet.jit.flow import Variable, loop, when
+from smallnet.jit.memory import unpack
+from smallnet.jit.target import spread_stride
+from smallnet.jit.trace import DOUBLE, INDEX, INT32, current, lanes
+from smallnet.jit.values import Index, Value, lane_numbers, lane_sum, splat, where
+from smallnet.kernels.random import mix
+from smallnet.kernels.transpose import rows_to_lanes
+from smallnet.layers.base import TrainingFrame
+from smallnet.losses import Loss, Outputs
+
+T = TypeVar("T")
+_PREFETCHED_LINES = 4  # of each row. The CPU sees the rest of a long row coming.
+
+
+class Examples(NamedTuple, Generic[T]):
+    """What the gradient kernel reads that stays the same from block to block."""
+
+    x: T
+    y: T
+    sample_weight: T  # with a mean of 1, or the address 0 for none
+    parameters: T
+    settings: T  # each layer's, then the loss's
+
+
+def target_width(plan: Plan, loss: type[Loss]) -> int:
+    return 1 if loss.link == "softmax" else plan.outputs
+
+
+@functools.lru_cache(maxsize=CACHED_KERNELS)
+def training_workspace(plan: Plan) -> Workspace:
+    """Inputs, targets, a spare like them, sample weights and noise keys; then each layer's y and dy."""
+    inputs, *outputs = activation_sizes(plan)
+    features = inputs, plan.outputs, plan.outputs, 1, 1, *(size for size in outputs for _ in ("y", "dy"))
+    pairs = zip(plan.layers, plan.shapes, strict=False)
+    widest = max(layer.scratch_features(shape, plan.target.lanes) for layer, shape in pairs)
+    return Workspace(plan, features, plan.block_rows * spread_stride(widest, plan.target))
+
+
+class _Block:
+    """Traces the steps that one block goes through. `rows` holds its `count` row numbers."""
+
+    def __init__(self, plan: Plan, examples: Examples[Value], workspace: Value, rows: Buffer, count: Value) -> None:
+        self._plan, self._examples, self._rows = plan, examples, rows
+        self._count, self._samples = count, whole_vectors(count)
+        buffers = training_workspace(plan).buffers(workspace)
+        self._values, self._targets, self._spare, self._weights, keys, *self._outputs, self._scratch = buffers
+        self._noise_keys = replace(keys.row(0), element=INT32)
+        self._settings = Buffer.at(examples.settings)
+        self._frames: list[TrainingFrame] = []
+
+    def gather(self, target_width: int, ahead: Value, noise_key: Value) -> None:
+        self._gather(self._examples.x, self._plan.inputs, ahead, into=self._values)
+        self._gather(self._examples.y, target_width, ahead, into=self._targets)
+        with when(self._examples.sample_weight.differs(0)):
+            self._gather(self._examples.sample_weight, 1, ahead, into=self._weights)
+        for sample in loop(0, self._samples, lanes()):
+            self._noise_keys[sample] = mix(self._rows[sample] ^ noise_key.to(INT32))
+
+    def _gather(self, address: Value, width: int, ahead: Value, into: Buffer) -> None:
+        """into[column, sample] = table[rows[sample], column]."""
+        table, line = Buffer.at(address, (width,)), current().target.line
+        columns = {*range(0, width, line)[:_PREFETCHED_LINES], width - 1 if width > line // 4 else 0}
+
+        def row_at(sample: Index) -> Buffer:
+            upcoming = table.row(self._rows.item(ahead + sample).to(INDEX))
+            for column in sorted(columns):
+                upcoming.prefetch(column)
+            return table.row(self._rows.item(sample).to(INDEX))
+
+        for column, sample, vector in rows_to_lanes(row_at, self._samples, width):
+            into[column, sample] = vector
+
+    def forward(self, gradient: Value, carry: Value) -> None:
+        for number, layer in enumerate(self._plan.layers):
+            frame = TrainingFrame(
+                inputs=self._plan.shapes[number],
+                samples=self._samples,
+                x=self._values,
+                y=self._outputs[2 * number],
+                weights=layer_parameters(self._plan, number, self._examples.parameters),
+                count=self._count,
+                dy=self._outputs[2 * number + 1],
+                gradients=layer_parameters(self._plan, number, gradient),
+                carry=splat(carry.to(current().real)),
+                scratch=self._scratch,
+                settings=self._settings,
+                noise_keys=self._noise_keys,
+                number=number,
+            )
+            self._frames.append(frame)
+            self._values, self._settings = layer.forward(frame), self._settings.starting_at(len(layer.settings))
+
+    def score(self, loss: type[Loss], batch_rows: Value) -> Value:
+        """The block's summed loss. Its gradient, over `batch_rows`, goes to the last layer."""
+        total, per_row = Variable(0), splat(1 / batch_rows.to(current().real))
+        for sample in loop(0, self._samples, lanes()):
+            total.add(self._score_vector(loss, sample, per_row))
+        return lane_sum(total.value)
+
+    def _score_vector(self, loss: type[Loss], sample: Index, per_row: Value) -> Value:
+        weight = where(self._examples.sample_weight.differs(0), self._weights[0, sample], 1)
+        counts = (lane_numbers() < (self._count - sample).to(INT32)) & (weight > 0)
+
+        def send_back(unit: Index, dz: Value) -> None:
+            self._receive(-1, unit, sample, where(counts, dz * (weight * per_row), 0))
+
+        z, targets, spare = (buffer.starting_at(0, sample) for buffer in (self._values, self._targets, self._spare))
+        losses = loss.trace(Outputs(self._plan.outputs, z, targets, self._settings, send_back, spare))
+        return where(counts, weight * losses, 0)
+
+    def backward(self) -> None:
+        first_with_weights = self._plan.slots[0].layer
+        for number in reversed(range(first_with_weights, len(self._frames))):
+            layer, frame = self._plan.layers[number], self._frames[number]
+            layer.add_gradients(frame)
+            if number > first_with_weights:
+                for feature, sample, dx in layer.backward(frame):
+                    self._receive(number - 1, feature, sample, dx)
+
+    def _receive(self, number: int, feature: Index, sample: Index, dy: Value) -> None:
+        frame = self._frames[number]
+        frame.dy[feature, sample] = self._plan.layers[number].receive(frame, feature, sample, dy)
+
+
+def gradient_source(plan: Plan, loss: type[Loss]) -> KernelSource:
+    def add_block(
+        examples: Value,
+        workspace: Value,
+        gradient: Value,
+        order: Value,
+        count: Value,
+        ahead: Value,
+        batch_rows: Value,
+        carry: Value,
+        noise_key: Value,
+    ) -> Value:
+        """Take the rows order[:count] through the network, and return the bits of their summed loss.
+
+        Unless `batch_rows` is 0, set gradient = carry·gradient + theirs / batch_rows. `order` is read
+        up to a whole vector of rows, and again `ahead` places further on, to fetch those rows early.
+        """
+        block = _Block(plan, unpack(Examples, examples), workspace, Buffer.at(order, element=INT32), count)
+        block.gather(target_width(plan, loss), ahead, noise_key)
+        block.forward(gradient, carry)
+        total = block.score(loss, batch_rows)
+        with when(batch_rows > 0):
+            block.backward()
+        return total.to(DOUBLE).reinterpret()
+
+    return add_block
+
+
+@functools.lru_cache(maxsize=CACHED_KERNELS)
+def gradient_kernel(plan: Plan, loss: type[Loss]) -> Kernel:
+    return Kernel(gradient_source(plan, loss), plan.target)
