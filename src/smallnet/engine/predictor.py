@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from smallnet.engine.forward import prediction_kernel, prediction_workspace
 from smallnet.engine.state import State
@@ -24,6 +25,11 @@ class _Desk(NamedTuple):
     workspace: Pinned
 
 
+@np.errstate(over="ignore")  # the kernel reports the infinity
+def _converted(x: Array, real: DTypeLike) -> Array:
+    return x.astype(real, order="C")
+
+
 class Predictor:
     def __init__(self, state: State, link: Link) -> None:
         self._plan = plan = state.plan
@@ -37,7 +43,7 @@ class Predictor:
         rows = len(x)
         if rows <= _STAGED_ROWS:
             desk = staged, result, workspace = self._take_desk()
-            staged.array[:rows] = x
+            staged.array[:rows] = x if x.itemsize <= staged.array.itemsize else _converted(x, staged.array.dtype)
             spoiled = self._kernel.run(
                 staged.address, result.address, rows, self._parameters.address, workspace.address
             )
@@ -58,8 +64,7 @@ class Predictor:
     def _run_chunk(self, x: Array, y: Array) -> bool:
         rows, shapes, real = len(x), self._plan.shapes, y.dtype
         if x.dtype != real or not (x.flags.c_contiguous and x.flags.aligned):
-            with np.errstate(over="ignore"):  # the kernel reports the infinity
-                x = x.astype(real, order="C")
+            x = _converted(x, real)
         inputs, outputs = address_of(x, (rows, *shapes[0]), real), address_of(y, (rows, *shapes[-1]), real)
         desk = self._take_desk()
         spoiled = self._kernel.run(inputs, outputs, rows, self._parameters.address, desk.workspace.address)

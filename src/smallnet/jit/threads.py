@@ -6,7 +6,6 @@ import queue
 import sys
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -32,10 +31,9 @@ class _Helpers:
         self._started = 0
 
     def offer(self, jobs: list[Callable[[], object]]) -> None:
-        while self._started < len(jobs):
-            threading.Thread(target=self._serve, name="smallnet", daemon=True).start()
+        while self._started < len(jobs) and _start(threading.Thread(target=self._serve, name="smallnet", daemon=True)):
             self._started += 1
-        for job in jobs:
+        for job in jobs[: self._started]:
             self._jobs.put(job)
 
     def _serve(self) -> None:
@@ -82,11 +80,26 @@ def for_each(work: Callable[[_Item], object], items: Iterable[_Item], threads: i
 
 def interruptibly(work: Callable[[], None]) -> None:
     """Wait for one long foreign call in a way that Ctrl-C can end. The call then finishes unseen."""
-    if threading.current_thread() is not threading.main_thread() or not threading.main_thread().is_alive():
-        work()  # Ctrl-C reaches only the main thread, and Python starts no new ones as it shuts down
-        return
-    pool = ThreadPoolExecutor(1, "smallnet")
+    errors: list[Exception] = []
+
+    def attempt() -> None:
+        try:
+            work()
+        except Exception as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=attempt, name="smallnet")
+    if threading.current_thread() is threading.main_thread() and _start(thread):  # Ctrl-C reaches no other
+        thread.join()
+    else:
+        attempt()
+    if errors:
+        raise errors[0]
+
+
+def _start(thread: threading.Thread) -> bool:
     try:
-        pool.submit(work).result()
-    finally:
-        pool.shutdown(wait=False)
+        thread.start()
+    except RuntimeError:  # Python is shutting down, or the system allows no more threads
+        return False
+    return True

@@ -44,7 +44,7 @@ def _split_exp(x: Value) -> tuple[Value, Value]:
 def exp(x: Value) -> Value:
     """eˣ. It levels off near the largest finite number, so sums of a few results stay meaningful."""
     power, q = _split_exp(x)
-    return power * q + power
+    return power * (q + 1)
 
 
 def expm1(x: Value) -> Value:

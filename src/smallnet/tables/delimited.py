@@ -7,9 +7,9 @@ import re
 from collections import Counter
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import polars as pl
+from bs4 import UnicodeDammit
 
 from smallnet.errors import InputError
 from smallnet.files import PathLike
@@ -43,8 +43,8 @@ def _text(path: Path, encoding: str | None) -> str:
         raise InputError(f"{path} has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}.")
     data = path.read_bytes()
     if encoding is None:
-        match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-        text = "\0" if match is None else str(match)
+        # A byte-order mark, then these in order. Statistical detectors take short UTF-8 files for Windows-1252.
+        text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     else:
         try:
             text = data.decode(encoding).removeprefix("\ufeff")

@@ -1,0 +1,45 @@
+"""Writes the saved models that the tests load, with their predictions.
+
+A file of a released format is frozen, so this only adds the ones that are missing.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+import smallnet as sn
+
+folder, x = Path(__file__).parent, np.random.default_rng(0).normal(size=(120, 3)).round(2)
+table = {"a": 1e6 + x[:, 0], "b": 1e-3 * x[:, 1], "c": x[:, 2]}
+
+
+def network(outputs, dtype, y, loss):
+    model = sn.Network([sn.Dense(9, "tanh"), sn.Dropout(0.1), sn.Dense(5, "silu"), sn.Dense(outputs)], 0, dtype=dtype)
+    model.fit(x, y, loss=loss, epochs=20)
+    return model
+
+
+MAKERS = {
+    "network.smallnet": lambda: network(2, "float64", x[:, :2] ** 2, "huber"),
+    "network-classes.smallnet": lambda: network(3, "float32", x.argmax(axis=1), "cross_entropy"),
+    "table.smallnet": lambda: sn.train(table | {"u": np.sin(x[:, 0]), "v": 50 + x[:, 1] ** 2}, ["u", "v"], hidden=[6]),
+    "table-classes.smallnet": lambda: sn.train(
+        table | {"kind": np.array(["ash", "elm", "oak"])[x.argmax(axis=1)]}, "kind", hidden=[6]
+    ),
+}
+
+index = folder / "expected.json"
+expected = json.loads(index.read_text()) if index.exists() else {}
+for name, make in MAKERS.items():
+    if (folder / name).exists():
+        continue
+    model = make()
+    model.save(folder / name)
+    inputs = x[:4].tolist() if name.startswith("network") else {key: table[key][:4].tolist() for key in table}
+    expected[name] = {"inputs": inputs, "outputs": model.predict(inputs).tolist()}
+    if name == "table-classes.smallnet":
+        expected[name] |= {"classes": expected[name]["outputs"], "outputs": model.predict_proba(inputs).tolist()}
+index.write_text(
+    "{\n" + ",\n".join(f"{json.dumps(key)}: {json.dumps(case)}" for key, case in expected.items()) + "\n}\n"
+)

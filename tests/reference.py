@@ -1,0 +1,68 @@
+"""The same mathematics in plain NumPy and float64, sharing no code with the product."""
+
+import numpy as np
+
+import smallnet as sn
+
+ACTIVATIONS = {
+    "identity": lambda z: z,
+    "sigmoid": lambda z: 1 / (1 + np.exp(-z)),
+    "tanh": np.tanh,
+    "relu": lambda z: np.maximum(z, 0),
+    "leaky_relu": lambda z: np.where(z > 0, z, 0.01 * z),
+    "silu": lambda z: z / (1 + np.exp(-z)),
+}
+LOSSES = ["squared_error", "absolute_error", "huber", "cross_entropy", "binary_cross_entropy"]
+
+
+def forward(layers, weights, x):
+    dense = [layer for layer in layers if isinstance(layer, sn.Dense)]
+    for layer, matrix, bias in zip(dense, weights[::2], weights[1::2], strict=True):
+        x = ACTIVATIONS[layer.activation](x @ matrix.astype(float) + bias)
+    return x
+
+
+def softmax(z):
+    powers = np.exp(z - z.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+def loss(name, z, y, sample_weight=None, delta=1.0):
+    if name == "cross_entropy":
+        rows = -np.log(softmax(z)[np.arange(len(y)), y])
+    else:
+        error = np.abs(z - y)
+        rows = {
+            "squared_error": error**2,
+            "absolute_error": error,
+            "huber": np.where(error < delta, error**2 / 2, delta * (error - delta / 2)),
+            "binary_cross_entropy": y * np.logaddexp(0, -z) + (1 - y) * np.logaddexp(0, z),
+        }[name].mean(axis=1)
+    return np.average(rows, weights=sample_weight)
+
+
+def targets_for(name, rng, rows, outputs):
+    if name == "cross_entropy":
+        return rng.integers(outputs, size=rows)
+    return rng.integers(2, size=(rows, outputs)) if name == "binary_cross_entropy" else rng.normal(size=(rows, outputs))
+
+
+def finite_differences(function, weights, step=1e-6):
+    """Central differences of function(weights) with respect to every weight."""
+    weights = [array.astype(float) for array in weights]
+    gradients = [np.empty_like(array) for array in weights]
+    for array, gradient in zip(weights, gradients, strict=True):
+        for place in np.ndindex(array.shape):
+            middle = array[place]
+            array[place] = middle + step
+            above = function(weights)
+            array[place] = middle - step
+            gradient[place] = (above - function(weights)) / (2 * step)
+            array[place] = middle
+    return gradients
+
+
+def randomise(network, rng):
+    """Biases start at zero, which would hide faults in how they are read."""
+    network.set_weights([array + 0.1 * rng.normal(size=array.shape) for array in network.get_weights()])
+    return network
