@@ -1,5 +1,6 @@
 """What the benchmarks share: shapes, data, timing and tables."""
 
+import argparse
 import platform
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -49,8 +50,13 @@ class Case(NamedTuple):
         return x, np.sin(x @ mixing) + 0.1 * rng.standard_normal((rows, self.sizes[-1]), np.float32)
 
 
-def with_nearby(cases: Iterable[Case], count: int, seed: int) -> list[Case]:
-    rng = np.random.default_rng(seed)
+def cases_to_run(cases: Iterable[Case], description: str) -> list[Case]:
+    """The standard cases, and those that the command line asks for near them."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--nearby", type=int, default=0, help="random shapes to add near each standard one")
+    parser.add_argument("--seed", type=int, default=0, help="for those shapes")
+    options = parser.parse_args()
+    rng, count = np.random.default_rng(options.seed), options.nearby
     return [each for case in cases for each in (case, *(case.nearby(rng) for _ in range(count)))]
 
 

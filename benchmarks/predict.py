@@ -1,12 +1,11 @@
 """Prediction speed beside ONNX Runtime, at its best thread count and chunk size."""
 
-import argparse
 import functools
 from collections.abc import Callable
 
 import numpy as np
 import peers
-from common import THREAD_COUNTS, Case, print_header, print_row, race, with_nearby
+from common import THREAD_COUNTS, Case, cases_to_run, print_header, print_row, race
 
 CASES = [
     Case((5, 24, 2), 1_000_000, "tanh"),
@@ -45,12 +44,9 @@ def compare(case: Case) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nearby", type=int, default=0, help="random shapes to add near each standard one")
-    parser.add_argument("--seed", type=int, default=0, help="for those shapes")
-    options = parser.parse_args()
+    cases = cases_to_run(CASES, __doc__)
     print_header("Network, rows", "smallnet", "ONNX Runtime", "At its best with", "Ratio")
-    for case in with_nearby(CASES, options.nearby, options.seed):
+    for case in cases:
         compare(case)
 
 
