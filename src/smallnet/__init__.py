@@ -12,11 +12,11 @@ _HOMES = {
     "loading": ("load",),
     "losses": ("Huber",),
     "network": ("Network",),
-    "solvers": ("SGD", "Adam"),
+    "solvers": ("LBFGS", "SGD", "Adam", "LevenbergMarquardt", "StopReason"),
     "solvers.schedules": ("Cosine", "OneCycle", "StepDecay"),
     "tables.model": ("TableModel",),
     "tables.recipe": ("train",),
-    "training": ("History", "StopReason"),
+    "training": ("History",),
 }
 
 if TYPE_CHECKING:
@@ -28,15 +28,17 @@ if TYPE_CHECKING:
     from smallnet.loading import load as load
     from smallnet.losses import Huber as Huber
     from smallnet.network import Network as Network
+    from smallnet.solvers import LBFGS as LBFGS
     from smallnet.solvers import SGD as SGD
     from smallnet.solvers import Adam as Adam
+    from smallnet.solvers import LevenbergMarquardt as LevenbergMarquardt
+    from smallnet.solvers import StopReason as StopReason
     from smallnet.solvers.schedules import Cosine as Cosine
     from smallnet.solvers.schedules import OneCycle as OneCycle
     from smallnet.solvers.schedules import StepDecay as StepDecay
     from smallnet.tables.model import TableModel as TableModel
     from smallnet.tables.recipe import train as train
     from smallnet.training import History as History
-    from smallnet.training import StopReason as StopReason
 else:
     __all__ = sorted(name for names in _HOMES.values() for name in names)
 

@@ -1,7 +1,7 @@
 """Checks on the arrays that users pass, and their one conversion to the network's precision."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -108,6 +108,13 @@ def as_rows(plan: Plan, loss: Loss, x: ArrayLike, y: ArrayLike, weight: ArrayLik
     )
 
 
+def as_validation(plan: Plan, loss: Loss, validation: Sequence[ArrayLike]) -> Rows:
+    if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
+        raise InputError("validation must be (x, y) or (x, y, sample_weight).")
+    weight = validation[2] if len(validation) == 3 else None
+    return as_rows(plan, loss, validation[0], validation[1], weight, "validation ")
+
+
 def _check_target_shape(name: str, shape: Shape, plan: Plan, loss: Loss) -> None:
     row = shape[1:] or (1,)
     if loss.link == "softmax" and row != (1,):
@@ -126,6 +133,12 @@ def _check_target_shape(name: str, shape: Shape, plan: Plan, loss: Loss) -> None
 def _check_labels(name: str, labels: Array, plan: Plan, loss: Loss) -> None:
     for chunk in _chunks(labels):
         part = labels[chunk].astype(np.float64)
+        if loss.link == "exp":
+            if (negative := part < 0).any():
+                raise InputError(
+                    f"{_first(name, labels, chunk, negative)}, but the Poisson loss takes counts, 0 or more."
+                )
+            continue
         if loss.link == "softmax":
             wrong = (part < 0) | (part >= plan.outputs) | (part != np.floor(part))
             expected = f"with {plan.outputs} outputs, labels are whole numbers from 0 to {plan.outputs - 1}"

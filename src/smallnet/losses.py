@@ -9,11 +9,11 @@ from smallnet.errors import check_choice, check_number
 from smallnet.jit.buffers import Buffer
 from smallnet.jit.flow import Variable, loop
 from smallnet.jit.trace import current
-from smallnet.jit.values import Index, Value, at_least, at_most, splat, where
+from smallnet.jit.values import Index, Value, at_least, at_most, splat, sqrt, where
 from smallnet.kernels.maths import exp, log, sigmoid, sign
 
-Link: TypeAlias = Literal["identity", "sigmoid", "softmax"]  # from the last layer's outputs to predictions
-LINKS: tuple[Link, ...] = ("identity", "sigmoid", "softmax")
+Link: TypeAlias = Literal["identity", "sigmoid", "softmax", "exp"]  # from the last layer's outputs to predictions
+LINKS: tuple[Link, ...] = ("identity", "sigmoid", "softmax", "exp")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Outputs:
 
 class Loss(ABC):
     link: ClassVar[Link] = "identity"
+    kind: ClassVar[str] = "likelihood"  # minus the log of one; or "squared", or "robust"
 
     @property
     def settings(self) -> tuple[float, ...]:
@@ -41,12 +42,28 @@ class Loss(ABC):
     def trace(cls, outputs: Outputs) -> Value:
         """Return each row's loss, and send back its gradient."""
 
+    @classmethod
+    @abstractmethod
+    def trace_curvature(cls, outputs: Outputs, column: Value) -> None:
+        """Send back one column of a matrix R, where R·Rᵀ is the Hessian of a row's loss with respect to z."""
+
 
 class _MeanOverOutputs(Loss):
     @staticmethod
     @abstractmethod
     def term(z: Value, target: Value, settings: Buffer) -> tuple[Value, Value]:
         """One output's loss, and its derivative."""
+
+    @staticmethod
+    @abstractmethod
+    def stiffness(z: Value, target: Value, settings: Buffer) -> Value:
+        """The second derivative or, where that vanishes, that of a parabola that touches the loss from above."""
+
+    @classmethod
+    def trace_curvature(cls, outputs: Outputs, column: Value) -> None:
+        root = sqrt(cls.stiffness(outputs.z[column], outputs.targets[column], outputs.settings) / outputs.count)
+        for unit in loop(0, outputs.count):
+            outputs.send_back(unit, where(column.equals(unit), root, 0))
 
     @classmethod
     def trace(cls, outputs: Outputs) -> Value:
@@ -60,23 +77,37 @@ class _MeanOverOutputs(Loss):
 
 @final
 class SquaredError(_MeanOverOutputs):
+    kind = "squared"
+
     @staticmethod
     def term(z: Value, target: Value, settings: Buffer) -> tuple[Value, Value]:
         error = z - target
         return error * error, error + error
 
+    @staticmethod
+    def stiffness(z: Value, target: Value, settings: Buffer) -> Value:
+        return splat(2)
+
 
 @final
 class AbsoluteError(_MeanOverOutputs):
+    kind = "robust"
+
     @staticmethod
     def term(z: Value, target: Value, settings: Buffer) -> tuple[Value, Value]:
         return abs(z - target), sign(z - target)
+
+    @staticmethod
+    def stiffness(z: Value, target: Value, settings: Buffer) -> Value:
+        return 1 / at_least(abs(z - target), 1e-6)
 
 
 @final
 @dataclass(frozen=True)
 class Huber(_MeanOverOutputs):
     """Half the squared error up to `delta`, and a straight line beyond it, so outliers pull less."""
+
+    kind = "robust"
 
     delta: float = 1.0
 
@@ -93,6 +124,26 @@ class Huber(_MeanOverOutputs):
         slope = at_most(at_least(error, -delta), delta)
         return slope * (error - 0.5 * slope), slope
 
+    @staticmethod
+    def stiffness(z: Value, target: Value, settings: Buffer) -> Value:
+        return settings.broadcast(0) / at_least(abs(z - target), settings.broadcast(0))
+
+
+@final
+class Poisson(_MeanOverOutputs):
+    """Half the deviance. Each output is the logarithm of an expected count."""
+
+    link = "exp"
+
+    @staticmethod
+    def term(z: Value, target: Value, settings: Buffer) -> tuple[Value, Value]:
+        excess = exp(z) - target
+        return excess + where(target > 0, target * (log(target) - z), 0), excess
+
+    @staticmethod
+    def stiffness(z: Value, target: Value, settings: Buffer) -> Value:
+        return exp(z)
+
 
 @final
 class BinaryCrossEntropy(_MeanOverOutputs):
@@ -103,6 +154,10 @@ class BinaryCrossEntropy(_MeanOverOutputs):
     @staticmethod
     def term(z: Value, target: Value, settings: Buffer) -> tuple[Value, Value]:
         return at_least(z, 0) - z * target + log(1 + exp(-abs(z))), sigmoid(z) - target
+
+    @staticmethod
+    def stiffness(z: Value, target: Value, settings: Buffer) -> Value:
+        return sigmoid(z) * sigmoid(-z)
 
 
 @final
@@ -120,6 +175,14 @@ class CrossEntropy(Loss):
             right_score.add(where(is_right, outputs.z[unit], 0))
             outputs.send_back(unit, outputs.spare[unit] * scale - where(is_right, 1, 0))
         return log(total) + (largest - right_score.value)
+
+    @classmethod
+    def trace_curvature(cls, outputs: Outputs, column: Value) -> None:
+        """The Hessian diag(p) − p·pᵀ is the sum over classes c of p[c]·(1[c] − p)·(1[c] − p)ᵀ."""
+        scale = 1 / _exponentials(outputs.z, outputs.count, into=outputs.spare)[1]
+        root = sqrt(outputs.spare[column] * scale)
+        for unit in loop(0, outputs.count):
+            outputs.send_back(unit, root * (where(column.equals(unit), 1, 0) - outputs.spare[unit] * scale))
 
 
 def _exponentials(z: Buffer, count: int, into: Buffer) -> tuple[Value, Value]:
@@ -139,15 +202,16 @@ def apply_link(link: Link, z: Buffer, count: int) -> None:
         scale = 1 / _exponentials(z, count, into=z)[1]
         for unit in loop(0, count):
             z[unit] *= scale
-    elif link == "sigmoid":
+    elif link != "identity":
         for unit in loop(0, count):
-            z[unit] = sigmoid(z[unit])
+            z[unit] = {"sigmoid": sigmoid, "exp": exp}[link](z[unit])
 
 
 LOSSES: dict[str, type[Loss]] = {
     "squared_error": SquaredError,
     "absolute_error": AbsoluteError,
     "huber": Huber,
+    "poisson": Poisson,
     "cross_entropy": CrossEntropy,
     "binary_cross_entropy": BinaryCrossEntropy,
 }

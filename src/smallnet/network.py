@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from smallnet import modelfile
-from smallnet.arrays import as_inputs, as_numbers, as_rows, check_finite
+from smallnet.arrays import as_inputs, as_numbers, as_rows, as_validation, check_finite
 from smallnet.engine.plan import MAX_LAYERS, Plan, plan_for
 from smallnet.engine.predictor import Predictor
 from smallnet.engine.state import State
@@ -18,12 +18,12 @@ from smallnet.files import PathLike
 from smallnet.jit.memory import Array
 from smallnet.jit.target import Precision, Target
 from smallnet.jit.threads import available_threads
-from smallnet.layers import LAYERS, Dense, Layer
+from smallnet.layers import LAYERS, Dense, Dropout, Layer
 from smallnet.layers.base import Shape
 from smallnet.losses import LINKS, Link, Loss, choose_loss
 from smallnet.modelfile import Contents
-from smallnet.solvers import Solver, choose_solver
-from smallnet.training import Fit, History
+from smallnet.solvers import FullBatchSolver, Solver, choose_solver
+from smallnet.training import Fit, History, Stopping
 
 MAX_THREADS = 256
 
@@ -92,7 +92,7 @@ class Network:
         loss: str | Loss = "squared_error",
         solver: str | Solver = "adam",
         batch_size: int | None = 32,
-        epochs: int = 100,
+        epochs: int | None = None,
         sample_weight: ArrayLike | None = None,
         l1: float = 0.0,
         l2: float = 0.0,
@@ -105,39 +105,34 @@ class Network:
     ) -> History:
         """Train for `epochs` more epochs, from exactly where the last fit left off.
 
+        `epochs` is 100 for Adam and SGD if left out, and 1,000 for the solvers that always take all rows.
         `batch_size=None` takes all rows in each step. `l1` and `l2` add l1·Σ|w| + l2·Σw² to the loss,
         over weights and not biases. `validation` is (x, y) or (x, y, sample_weight). With `patience`,
         training stops after that many epochs without an improvement above `min_delta`, and the network
         returns to its best epoch. `on_epoch(history)` may return True to stop. `progress(fraction)` is
         called many times a second.
         """
-        state = self._state_for(x)
+        state, solver = self._state_for(x), choose_solver(solver)
         objective = self._objective(state, loss, check_number("l1", l1), check_number("l2", l2))
-        solver, threads = choose_solver(solver), self._threads or available_threads()
         batch_rows = MAX_ROWS if batch_size is None else check_count("batch_size", batch_size)
-        stopping = (
-            check_count("epochs", epochs),
+        stopping = Stopping(
+            solver.default_epochs if epochs is None else check_count("epochs", epochs),
             None if patience is None else check_count("patience", patience),
             check_number("min_delta", min_delta),
+            on_epoch,
         )
-        rows = as_rows(state.plan, objective.loss, x, y, sample_weight)
-        magnitude, validating = rows.magnitude, None
-        if validation is not None:
-            if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
-                raise InputError("validation must be (x, y) or (x, y, sample_weight).")
-            weight = validation[2] if len(validation) == 3 else None
-            held_out = as_rows(state.plan, objective.loss, validation[0], validation[1], weight, "validation ")
-            magnitude, validating = (
-                max(magnitude, held_out.magnitude),
-                Sweep(state, objective, held_out, threads, backward=False),
-            )
+        plan = self._full_batch_plan(state, solver, objective) if isinstance(solver, FullBatchSolver) else state.plan
+        rows = as_rows(plan, objective.loss, x, y, sample_weight)
+        held_out = None if validation is None else as_validation(state.plan, objective.loss, validation)
 
         before, link_before = state.copy(), self._link
         self._adopt(state, objective.loss.link)
         state.use_solver(type(solver))
-        training = Sweep(state, objective, rows, threads, solver, batch_rows=batch_rows, shuffle=bool(shuffle))
+        fit = Fit(state, objective, rows, held_out, self._threads or available_threads(), stopping, progress)
         try:
-            return Fit(state, training, validating, magnitude, *stopping, on_epoch, progress).run()
+            if isinstance(solver, FullBatchSolver):
+                return fit.full_batch(solver, plan)
+            return fit.stepwise(solver, batch_rows, bool(shuffle))
         except DivergenceError:
             state.assign(before)
             self._adopt(state, link_before)
@@ -228,6 +223,12 @@ class Network:
     def _plan(self, inputs: Shape) -> Plan:
         return plan_for(self._layers, inputs, Target.host(self._precision))
 
+    def _full_batch_plan(self, state: State, solver: FullBatchSolver, objective: Objective) -> Plan:
+        solver.check(state.plan.count, objective.l1, objective.loss.kind)
+        if any(isinstance(layer, Dropout) and layer.rate for layer in self._layers):
+            raise InputError(f'{type(solver).__name__} needs a loss that holds still. Remove Dropout, or use "adam".')
+        return plan_for(self._layers, state.plan.shapes[0], Target(state.plan.target.cpu, "float64"))
+
     def _check_weights(self, weights: Sequence[ArrayLike]) -> list[Array]:
         slots = self._built().plan.slots
         arrays = [as_numbers(f"weights[{index}]", values) for index, values in enumerate(weights)]
@@ -268,7 +269,7 @@ class Network:
         chosen, last = choose_loss(loss, state.plan.outputs), self._layers[-1]
         if chosen.link != "identity" and isinstance(last, Dense) and last.activation != "identity":
             raise InputError(
-                f"Cross-entropy turns the outputs into probabilities itself, and {last.activation} would limit them. "
+                f"This loss applies {chosen.link} to the outputs itself, and {last.activation} would limit them. "
                 f"End the network with Dense({last.units})."
             )
         return Objective(self._layers, chosen, l1, l2)

@@ -1,87 +1,119 @@
 """The decisions of a fit: when to stop, which weights to keep, and what counts as divergence."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 
+from smallnet.engine.full_batch import FullBatch
+from smallnet.engine.plan import Plan
 from smallnet.engine.state import State
-from smallnet.engine.sweep import Sweep
+from smallnet.engine.sweep import Objective, Rows, Sweep
 from smallnet.errors import DivergenceError
+from smallnet.solvers import FullBatchSolver, StepwiseSolver, StopReason
+from smallnet.solvers.linear_algebra import one_blas_thread
 
 _RUNAWAY = 1e10  # times the square of the data's largest value: a loss that is finite, but only just
-
-
-class StopReason(StrEnum):
-    EPOCHS = "epochs"  # all the epochs that were asked for are done
-    NO_IMPROVEMENT = "no_improvement"  # `patience` ran out
-    CALLBACK = "callback"  # `on_epoch` returned True
 
 
 @dataclass
 class History:
     """One fit, epoch by epoch. Losses are weighted means over rows, without penalties.
 
-    `loss` is summed while the weights change, with dropout on. `validation_loss` is measured after
-    each epoch. `best_epoch` indexes the lowest validation loss, or the lowest `loss` if there is none.
+    With Adam and SGD, `loss` is summed while the weights change, with dropout on. `validation_loss`
+    is measured after each epoch. `best_epoch` indexes the lowest validation loss, or the lowest
+    `loss` if there is none. Bayesian regularisation also reports how many parameters the data
+    determine, and for squared error the standard deviation of the noise.
     """
 
     loss: list[float] = field(default_factory=list)
     validation_loss: list[float] = field(default_factory=list)
     best_epoch: int = 0
     stop_reason: StopReason = StopReason.EPOCHS
+    effective_parameters: float | None = None
+    noise: float | None = None
 
 
 @dataclass(frozen=True)
-class Fit:
-    state: State
-    training: Sweep
-    validation: Sweep | None
-    magnitude: float
+class Stopping:
     epochs: int
     patience: int | None
     min_delta: float
     on_epoch: Callable[[History], object] | None
-    progress: Callable[[float], object] | None
 
-    def run(self) -> History:
-        history = History()
-        watched = history.validation_loss if self.validation else history.loss
-        best = self.state.copy() if self.patience else None
-        to_beat, improved_at = math.inf, 0
+
+class Fit:
+    def __init__(
+        self,
+        state: State,
+        objective: Objective,
+        rows: Rows,
+        validation: Rows | None,
+        threads: int,
+        stopping: Stopping,
+        progress: Callable[[float], object] | None,
+    ) -> None:
+        self._state, self._objective, self._rows, self._threads = state, objective, rows, threads
+        self._stopping, self._progress = stopping, progress
+        self._validating = validation and Sweep(state, objective, validation, threads, backward=False)
+        self._magnitude = max(rows.magnitude, validation.magnitude if validation else 0)
+        self._history = History()
+        self._best = state.copy() if stopping.patience else None
+        self._to_beat, self._improved_at = math.inf, 0
+
+    def stepwise(self, solver: StepwiseSolver, batch_rows: int, shuffle: bool) -> History:
+        state, stopping, losses = self._state, self._stopping, self._history.loss
+        sweep = Sweep(state, self._objective, self._rows, self._threads, solver, batch_rows=batch_rows, shuffle=shuffle)
         # With nothing to decide between epochs, one call of the kernel may span many.
-        stride = 1 if self.validation or self.patience or self.on_epoch else self.epochs
-        for start in range(0, self.epochs, stride):
-            self._train(history, stride)
-            if self.validation:
-                history.validation_loss.append(self._checked(self.validation.measure(), start + 1))
-            history.best_epoch = min(history.best_epoch, *range(start, start + stride), key=watched.__getitem__)
-            if best and history.best_epoch == start:
-                best.assign(self.state)
-            if watched[-1] < to_beat - self.min_delta:
-                to_beat, improved_at = watched[-1], start
-            if self.on_epoch and self.on_epoch(history):
-                history.stop_reason = StopReason.CALLBACK
-                break
-            if self.patience and start - improved_at >= self.patience:
-                history.stop_reason = StopReason.NO_IMPROVEMENT
-                break
-        if best:
-            self.state.assign(best)
-        if not self.state.is_finite():  # the last step comes after the last loss
-            raise _diverged(len(history.loss), "the weights overflowed")
-        return history
+        stride = 1 if self._validating or stopping.patience or stopping.on_epoch else stopping.epochs
+        while True:
+            before = len(losses)
+            for done, ended in sweep.epochs(stride):
+                if self._progress:
+                    self._progress((before + done) / stopping.epochs)
+                if ended and (reason := self._end_epochs(ended)):
+                    return self._finish(reason)
 
-    def _train(self, history: History, epochs: int) -> None:
-        before = len(history.loss)
-        for done, losses in self.training.epochs(epochs):
-            for loss in losses:
-                history.loss.append(self._checked(loss, len(history.loss) + 1))
-            if self.progress:
-                self.progress((before + done) / self.epochs)
+    def full_batch(self, solver: FullBatchSolver, precise: Plan) -> History:
+        def end_epoch(loss: float) -> StopReason | None:
+            vars(self._history).update(problem.findings)
+            if self._progress:
+                self._progress((len(self._history.loss) + 1) / self._stopping.epochs)
+            return self._end_epochs([loss])
+
+        problem = FullBatch(self._state, precise, self._objective, self._rows, self._threads, end_epoch)
+        with one_blas_thread():
+            reason = solver.minimise(problem)
+            if not self._history.loss:  # it began at a minimum
+                problem.accept(problem.start, problem.loss(problem.start))
+        return self._finish(reason)
+
+    def _end_epochs(self, losses: Sequence[float]) -> StopReason | None:
+        history, stopping, first = self._history, self._stopping, len(self._history.loss)
+        history.loss += [self._checked(loss, epoch) for epoch, loss in enumerate(losses, first + 1)]
+        if self._validating:
+            history.validation_loss.append(self._checked(self._validating.measure(), first + 1))
+        watched, last = history.validation_loss or history.loss, len(history.loss) - 1
+        history.best_epoch = min(history.best_epoch, *range(first, last + 1), key=watched.__getitem__)
+        if self._best and history.best_epoch == last:
+            self._best.assign(self._state)
+        if watched[-1] < self._to_beat - stopping.min_delta:
+            self._to_beat, self._improved_at = watched[-1], last
+        if stopping.on_epoch and stopping.on_epoch(history):
+            return StopReason.CALLBACK
+        if stopping.patience and last - self._improved_at >= stopping.patience:
+            return StopReason.NO_IMPROVEMENT
+        return StopReason.EPOCHS if last + 1 == stopping.epochs else None
+
+    def _finish(self, reason: StopReason) -> History:
+        self._history.stop_reason = reason
+        if self._best:
+            self._state.assign(self._best)
+        if not self._state.is_finite():  # the last step comes after the last loss
+            raise _diverged(len(self._history.loss), "the weights overflowed")
+        return self._history
 
     def _checked(self, loss: float, epoch: int) -> float:
-        if not math.sqrt(abs(loss) / _RUNAWAY) < 1 + self.magnitude:
+        if not math.sqrt(abs(loss) / _RUNAWAY) < 1 + self._magnitude:
             raise _diverged(epoch, f"the loss reached {loss:.3g}")
         return loss
 

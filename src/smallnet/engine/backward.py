@@ -1,18 +1,19 @@
-"""The kernel that takes one block of rows forward and back, and adds up their gradient."""
+"""The kernels that take rows forward and back: to add up their gradient, or to list each one's own."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
 from smallnet.engine.plan import Plan
-from smallnet.engine.workspace import Workspace, activation_sizes, layer_parameters, whole_vectors
+from smallnet.engine.workspace import Workspace, activation_sizes, layer_jacobian, layer_parameters, whole_vectors
 from smallnet.jit.buffers import Buffer
 from smallnet.jit.compiler import CACHED_KERNELS, Kernel, KernelSource
 from smallnet.jit.flow import Variable, loop, when
 from smallnet.jit.memory import unpack
 from smallnet.jit.target import spread_stride
 from smallnet.jit.trace import DOUBLE, INDEX, INT32, current, lanes
-from smallnet.jit.values import Index, Value, lane_numbers, lane_sum, splat, where
+from smallnet.jit.values import Index, Value, at_most, constant, lane_numbers, lane_sum, splat, sqrt, where
 from smallnet.kernels.random import mix
 from smallnet.kernels.transpose import rows_to_lanes
 from smallnet.layers.base import TrainingFrame
@@ -80,7 +81,7 @@ class _Block:
         for column, sample, vector in rows_to_lanes(row_at, self._samples, width):
             into[column, sample] = vector
 
-    def forward(self, gradient: Value, carry: Value) -> None:
+    def forward(self, gradients: Callable[[int], dict[str, Buffer]], carry: Value) -> None:
         for number, layer in enumerate(self._plan.layers):
             frame = TrainingFrame(
                 inputs=self._plan.shapes[number],
@@ -90,7 +91,7 @@ class _Block:
                 weights=layer_parameters(self._plan, number, self._examples.parameters),
                 count=self._count,
                 dy=self._outputs[2 * number + 1],
-                gradients=layer_parameters(self._plan, number, gradient),
+                gradients=gradients(number),
                 carry=splat(carry.to(current().real)),
                 scratch=self._scratch,
                 settings=self._settings,
@@ -104,25 +105,32 @@ class _Block:
         """The block's summed loss. Its gradient, over `batch_rows`, goes to the last layer."""
         total, per_row = Variable(0), splat(1 / batch_rows.to(current().real))
         for sample in loop(0, self._samples, lanes()):
-            total.add(self._score_vector(loss, sample, per_row))
+            weight = self._weight(sample)
+            total.add(where(weight > 0, weight * loss.trace(self._end(sample, weight * per_row)), 0))
         return lane_sum(total.value)
 
-    def _score_vector(self, loss: type[Loss], sample: Index, per_row: Value) -> Value:
-        weight = where(self._examples.sample_weight.differs(0), self._weights[0, sample], 1)
-        counts = (lane_numbers() < (self._count - sample).to(INT32)) & (weight > 0)
+    def seed(self, loss: type[Loss], rows: Value, output: Value) -> None:
+        """Send the last layer one column of the square root of the mean loss's curvature."""
+        for sample in loop(0, self._samples, lanes()):
+            loss.trace_curvature(self._end(sample, sqrt(self._weight(sample) / rows.to(current().real))), output)
 
+    def _weight(self, sample: Index) -> Value:
+        """Zero in the lanes that only fill up the last vector."""
+        weight = where(self._examples.sample_weight.differs(0), self._weights[0, sample], 1)
+        return where(lane_numbers() < (self._count - sample).to(INT32), weight, 0)
+
+    def _end(self, sample: Index, scale: Value) -> Outputs:
         def send_back(unit: Index, dz: Value) -> None:
-            self._receive(-1, unit, sample, where(counts, dz * (weight * per_row), 0))
+            self._receive(-1, unit, sample, where(scale > 0, dz * scale, 0))  # a row of no weight may overflow
 
         z, targets, spare = (buffer.starting_at(0, sample) for buffer in (self._values, self._targets, self._spare))
-        losses = loss.trace(Outputs(self._plan.outputs, z, targets, self._settings, send_back, spare))
-        return where(counts, weight * losses, 0)
+        return Outputs(self._plan.outputs, z, targets, self._settings, send_back, spare)
 
-    def backward(self) -> None:
+    def backward(self, *, per_sample: bool) -> None:
         first_with_weights = self._plan.slots[0].layer
         for number in reversed(range(first_with_weights, len(self._frames))):
             layer, frame = self._plan.layers[number], self._frames[number]
-            layer.add_gradients(frame)
+            (layer.write_jacobian if per_sample else layer.add_gradients)(frame)
             if number > first_with_weights:
                 for feature, sample, dx in layer.backward(frame):
                     self._receive(number - 1, feature, sample, dx)
@@ -151,10 +159,10 @@ def gradient_source(plan: Plan, loss: type[Loss]) -> KernelSource:
         """
         block = _Block(plan, unpack(Examples, examples), workspace, Buffer.at(order, element=INT32), count)
         block.gather(target_width(plan, loss), ahead, noise_key)
-        block.forward(gradient, carry)
+        block.forward(lambda layer: layer_parameters(plan, layer, gradient), carry)
         total = block.score(loss, batch_rows)
         with when(batch_rows > 0):
-            block.backward()
+            block.backward(per_sample=False)
         return total.to(DOUBLE).reinterpret()
 
     return add_block
@@ -163,3 +171,27 @@ def gradient_source(plan: Plan, loss: type[Loss]) -> KernelSource:
 @functools.lru_cache(maxsize=CACHED_KERNELS)
 def gradient_kernel(plan: Plan, loss: type[Loss]) -> Kernel:
     return Kernel(gradient_source(plan, loss), plan.target)
+
+
+def jacobian_source(plan: Plan, loss: type[Loss], stride: int) -> KernelSource:
+    def write_rows(
+        examples: Value, workspace: Value, jacobian: Value, order: Value, count: Value, rows: Value, output: Value
+    ) -> None:
+        """Fill J[parameter, :count], up to a whole vector, so that Σ J·Jᵀ over outputs and rows is the curvature."""
+        zero = constant(0, INDEX)
+        for first in loop(0, count, plan.block_rows):
+            numbers, columns = Buffer.at(order, element=INT32).starting_at(first), Buffer.at(jacobian, (stride,))
+            block = _Block(
+                plan, unpack(Examples, examples), workspace, numbers, at_most(count - first, plan.block_rows)
+            )
+            block.gather(target_width(plan, loss), ahead=zero, noise_key=zero)
+            block.forward(functools.partial(layer_jacobian, plan, jacobian=columns.starting_at(0, first)), carry=zero)
+            block.seed(loss, rows, output)
+            block.backward(per_sample=True)
+
+    return write_rows
+
+
+@functools.lru_cache(maxsize=CACHED_KERNELS)
+def jacobian_kernel(plan: Plan, loss: type[Loss], stride: int) -> Kernel:
+    return Kernel(jacobian_source(plan, loss, stride), plan.target)

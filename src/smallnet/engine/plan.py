@@ -50,6 +50,11 @@ class Plan:
         return math.prod(self.shapes[-1])
 
     @functools.cached_property
+    def count(self) -> int:
+        """Of parameters, without the padding."""
+        return sum(math.prod(slot.parameter.shape) for slot in self.slots)
+
+    @functools.cached_property
     def work(self) -> int:
         """Roughly how many multiply-adds predicting one row takes."""
         moving = 4 * (self.inputs + self.outputs) + 20

@@ -1,13 +1,13 @@
 """Everything that training changes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from smallnet.engine.plan import Plan
-from smallnet.errors import InputError, check_choice, check_count
+from smallnet.errors import InputError, check_choice, check_count, check_number
 from smallnet.jit.memory import Array, Pinned
 from smallnet.solvers import SOLVERS, Solver
 
@@ -20,6 +20,7 @@ class State:
     counters: Pinned  # the solver's steps, and the network's epochs
     moments: Pinned
     solver: type[Solver] | None = None
+    memory: dict[str, list[float]] = field(default_factory=dict)  # what a full-batch solver keeps between fits
 
     @classmethod
     def blank(cls, plan: Plan, key: int) -> "State":
@@ -32,7 +33,9 @@ class State:
         """The reverse of `describe` and `named_arrays`. It trusts none of the values."""
         state = cls.blank(plan, check_count("key", description["key"], 0, 2**32 - 1))
         if description["solver"] is not None:
-            state.use_solver(SOLVERS[check_choice("solver", description["solver"], SOLVERS)])
+            state.use_solver(type(SOLVERS[check_choice("solver", description["solver"], SOLVERS)]))
+        for name, numbers in description["memory"].items():
+            state.memory[name] = [check_number(name, number) for number in numbers]
         steps, epochs = description["steps"], description["epochs"]
         state.counters.array[:] = check_count("steps", steps, 0, 2**62), check_count("epochs", epochs, 0, 2**31)
         views = state.named_arrays()
@@ -47,7 +50,8 @@ class State:
 
     def describe(self) -> dict[str, Any]:
         inputs, solver = list(self.plan.shapes[0]), self.solver and self.solver.name
-        return {"inputs": inputs, "key": self.key, "solver": solver, "steps": self.steps, "epochs": self.epochs}
+        progress = {"steps": self.steps, "epochs": self.epochs, "memory": dict(self.memory)}
+        return {"inputs": inputs, "key": self.key, "solver": solver, **progress}
 
     @property
     def steps(self) -> int:
@@ -62,6 +66,7 @@ class State:
         if solver is not self.solver:
             moments = Pinned.zeros((solver.moments if solver else 0, self.plan.size), self.plan.target.precision)
             self.solver, self.moments, self.counters.array[0] = solver, moments, 0
+            self.memory = {}
 
     def named_arrays(self) -> dict[str, Array]:
         """Views of the weights and the solver's moments, free of this CPU's layout: "0.bias", "0.bias.moment1"."""
@@ -85,6 +90,7 @@ class State:
         self.parameters.array[:] = other.parameters.array
         self.moments.array[:] = other.moments.array
         self.counters.array[:] = other.counters.array
+        self.memory = dict(other.memory)
 
     def copy(self) -> "State":
         twin = State.blank(self.plan, self.key)

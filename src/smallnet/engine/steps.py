@@ -18,7 +18,7 @@ from smallnet.jit.trace import DOUBLE, INDEX, INT32, current, lanes
 from smallnet.jit.values import Index, Value, at_least, at_most, lane_sum, splat, sqrt, where
 from smallnet.kernels.maths import sign
 from smallnet.kernels.random import derive
-from smallnet.solvers import Solver
+from smallnet.solvers import StepwiseSolver
 
 T = TypeVar("T")
 
@@ -66,7 +66,7 @@ class _Cursor:
         self.visited, self.epochs, self.steps = (Variable(0, INDEX) for _ in range(3))  # in this call
 
 
-def steps_source(solver: type[Solver] | None, shares: int) -> KernelSource:
+def steps_source(solver: type[StepwiseSolver] | None, shares: int) -> KernelSource:
     def run(board: Value, thread: Value, work: Value, wanted: Value, start: Value, epoch: Value, step: Value) -> Value:
         """Begin at place `start` of `epoch`, and return how many rows were visited: `wanted`, to the end of a round."""
         job, team = unpack(Job, work), Team(board, thread, shares)
@@ -125,7 +125,7 @@ def _add_share(
         carry.set(1)
 
 
-def _update(job: Job[Value], team: Team, solver: type[Solver], step_in_call: Value, step: Value) -> None:
+def _update(job: Job[Value], team: Team, solver: type[StepwiseSolver], step_in_call: Value, step: Value) -> None:
     """Sum the shares' gradients, add the penalties', clip, and take a step. Each share takes a slice of the vector."""
     settings, parameters, real = Buffer.at(job.settings), Buffer.at(job.parameters), current().real
     shared = Shared(*map(settings.item, range(len(Shared._fields))))
@@ -168,5 +168,5 @@ def _update(job: Job[Value], team: Team, solver: type[Solver], step_in_call: Val
 
 
 @functools.lru_cache(maxsize=CACHED_KERNELS)
-def steps_kernel(solver: type[Solver] | None, shares: int, target: Target) -> Kernel:
+def steps_kernel(solver: type[StepwiseSolver] | None, shares: int, target: Target) -> Kernel:
     return Kernel(steps_source(solver, shares), target)

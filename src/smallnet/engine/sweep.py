@@ -16,7 +16,7 @@ from smallnet.jit.memory import Array, Packed, Pinned
 from smallnet.jit.team import run_team
 from smallnet.layers import Layer
 from smallnet.losses import Loss
-from smallnet.solvers import Solver
+from smallnet.solvers import StepwiseSolver
 from smallnet.solvers.schedules import as_schedule
 
 MAX_ROWS = 2_000_000_000  # the order of rows is held in 32-bit integers
@@ -65,7 +65,7 @@ class Sweep:
         objective: Objective,
         rows: Rows,
         threads: int,
-        solver: Solver | None = None,
+        solver: StepwiseSolver | None = None,
         *,
         batch_rows: int = MAX_ROWS,
         shuffle: bool = False,
@@ -100,7 +100,7 @@ class Sweep:
         self._job = Packed(
             Job[Pinned | int](
                 add_block=self._add_block.address,
-                examples=_pack_examples(state, objective, rows, training=solver is not None),
+                examples=pack_examples(state, objective, rows, training=solver is not None),
                 workspaces=workspaces,
                 workspace_size=workspaces.array.shape[1],
                 parameters=state.parameters,
@@ -167,7 +167,7 @@ def _pin_numbers(numbers: Sequence[float], plan: Plan) -> Pinned:
     return Pinned(np.array(numbers, plan.target.precision), (len(numbers),), plan.target.precision)
 
 
-def _pack_examples(state: State, objective: Objective, rows: Rows, *, training: bool) -> Packed:
+def pack_examples(state: State, objective: Objective, rows: Rows, *, training: bool) -> Packed:
     plan, count, real = state.plan, len(rows.x), state.plan.target.precision
     settings = [value if training else 0 for layer in objective.layers for value in layer.settings]
     return Packed(

@@ -6,6 +6,7 @@ import queue
 import sys
 import threading
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -78,23 +79,20 @@ def for_each(work: Callable[[_Item], object], items: Iterable[_Item], threads: i
         raise errors[0]
 
 
-def interruptibly(work: Callable[[], None]) -> None:
+def interruptibly(work: Callable[[], _Item]) -> _Item:
     """Wait for one long foreign call in a way that Ctrl-C can end. The call then finishes unseen."""
-    errors: list[Exception] = []
+    outcome: Future[_Item] = Future()
 
     def attempt() -> None:
         try:
-            work()
-        except Exception as error:
-            errors.append(error)
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
 
     thread = threading.Thread(target=attempt, name="smallnet")
     if threading.current_thread() is threading.main_thread() and _start(thread):  # Ctrl-C reaches no other
-        thread.join()
-    else:
-        attempt()
-    if errors:
-        raise errors[0]
+        return outcome.result()
+    return work()
 
 
 def _start(thread: threading.Thread) -> bool:

@@ -109,6 +109,9 @@ class Layer(ABC):
     def add_gradients(self, frame: TrainingFrame) -> None:  # noqa: B027 (a layer need not have weights)
         """Call `frame.add_gradient` once for each vector of each parameter."""
 
+    def write_jacobian(self, frame: TrainingFrame) -> None:  # noqa: B027
+        """Overwrite `frame.gradients`, here shaped [*parameter's shape, sample], with each sample's own gradient."""
+
     @abstractmethod
     def backward(self, frame: TrainingFrame) -> Results:
         """Yield (feature, sample, dx) once for each vector of inputs."""

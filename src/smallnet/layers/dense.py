@@ -143,6 +143,13 @@ class Dense(Layer):
         for unit in loop(0, self.units, lanes()):
             frame.add_gradient(frame.gradients["bias"], unit, _sum_over_samples(frame, frame.dy.starting_at(unit)))
 
+    def write_jacobian(self, frame: TrainingFrame) -> None:
+        for unit in loop(0, self.units):
+            for sample in loop(0, frame.samples, lanes()):
+                frame.gradients["bias"][unit, sample] = frame.dy[unit, sample]
+            for feature, sample in frame.each_input():
+                frame.gradients["weights"][feature, unit, sample] = frame.x[feature, sample] * frame.dy[unit, sample]
+
 
 def _sum_over_samples(frame: Frame, terms: Buffer, times: Buffer | None = None) -> Value:
     """A vector whose lane n is Σ terms[n, sample]·times[sample] over the block."""

@@ -2,14 +2,39 @@
 
 from smallnet.errors import check_choice
 from smallnet.solvers.adam import Adam
-from smallnet.solvers.base import Solver
+from smallnet.solvers.base import Solver, StopReason
+from smallnet.solvers.full_batch import FullBatchSolver
+from smallnet.solvers.lbfgs import LBFGS
+from smallnet.solvers.levenberg_marquardt import LevenbergMarquardt
 from smallnet.solvers.sgd import SGD
+from smallnet.solvers.stepwise import StepwiseSolver
 
-SOLVERS: dict[str, type[Solver]] = {kind.name: kind for kind in (Adam, SGD)}
+SOLVERS: dict[str, StepwiseSolver | FullBatchSolver] = {
+    "adam": Adam(),
+    "sgd": SGD(),
+    "lbfgs": LBFGS(),
+    "lm": LevenbergMarquardt(),
+    "bayesian": LevenbergMarquardt(bayesian=True),
+}
 
 
-def choose_solver(solver: str | Solver) -> Solver:
-    return solver if isinstance(solver, Solver) else SOLVERS[check_choice("solver", solver, SOLVERS)]()
+def choose_solver(solver: str | Solver) -> StepwiseSolver | FullBatchSolver:
+    return (
+        solver
+        if isinstance(solver, StepwiseSolver | FullBatchSolver)
+        else SOLVERS[check_choice("solver", solver, SOLVERS)]
+    )
 
 
-__all__ = ["SGD", "SOLVERS", "Adam", "Solver", "choose_solver"]
+__all__ = [
+    "LBFGS",
+    "SGD",
+    "SOLVERS",
+    "Adam",
+    "FullBatchSolver",
+    "LevenbergMarquardt",
+    "Solver",
+    "StepwiseSolver",
+    "StopReason",
+    "choose_solver",
+]

@@ -8,12 +8,12 @@ from typing import final
 from smallnet.errors import check_number
 from smallnet.jit.values import Value, at_least, sqrt
 from smallnet.kernels.maths import expm1
-from smallnet.solvers.base import Rule, Solver
+from smallnet.solvers.stepwise import Rule, StepwiseSolver
 
 
 @final
 @dataclass(frozen=True)
-class Adam(Solver):
+class Adam(StepwiseSolver):
     """A step of learning_rate·m / (√v + epsilon), where m and v are unbiased running means of g and g²."""
 
     name = "adam"

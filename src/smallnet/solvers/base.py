@@ -1,46 +1,21 @@
-"""What the solvers that step once for each batch have in common."""
+"""The two kinds of solver share only a name, and the reasons for stopping."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar, TypeAlias
-
-from smallnet.errors import check_number
-from smallnet.jit.values import Value
-from smallnet.solvers.schedules import LearningRate, as_schedule
-
-# (gradient, moments) -> (the amount to subtract from the parameters, new moments)
-Rule: TypeAlias = Callable[[Value, Sequence[Value]], tuple[Value, Sequence[Value]]]
+from enum import StrEnum
+from typing import ClassVar
 
 
-@dataclass(frozen=True)
-class Solver(ABC):
-    """
-    `learning_rate` is a number, a schedule such as `OneCycle`, or a function of the epoch's number.
-    `weight_decay` shrinks weights (not biases) by that fraction of the learning rate at each step.
-    `clip_norm` scales down any gradient that is longer than that.
-    """
+class StopReason(StrEnum):
+    EPOCHS = "epochs"  # all the epochs that were asked for are done
+    NO_IMPROVEMENT = "no_improvement"  # `patience` ran out
+    CALLBACK = "callback"  # `on_epoch` returned True
+    CONVERGED = "converged"  # the gradient fell below the solver's tolerance
+    PLATEAU = "plateau"  # steps no longer lower the loss
+    EVALUATIONS = "evaluations"  # L-BFGS used up `max_evaluations`
+
+
+class Solver:
+    """Settings only. What a solver remembers from step to step is in the network's state."""
 
     name: ClassVar[str]
-    moments: ClassVar[int]  # vectors of state, each the size of the parameters
-
-    learning_rate: LearningRate = 1e-3
-    _: KW_ONLY
-    weight_decay: float = 0.0
-    clip_norm: float | None = None
-
-    def __post_init__(self) -> None:
-        as_schedule(self.learning_rate)
-        check_number("weight_decay", self.weight_decay)
-        if self.clip_norm is not None:
-            check_number("clip_norm", self.clip_norm, positive=True)
-
-    @property
-    @abstractmethod
-    def settings(self) -> tuple[float, ...]:
-        """Numbers that the kernel reads as it runs, and hands to `rule`."""
-
-    @staticmethod
-    @abstractmethod
-    def rule(setting: Callable[[int], Value], rate: Value, step: Value) -> Rule:
-        """Trace what is the same for all parameters in this step (the first is 1), and return the rest."""
+    moments: ClassVar[int] = 0  # vectors of state, each the size of the parameters
+    default_epochs: ClassVar[int]

@@ -6,13 +6,13 @@ from typing import final
 
 from smallnet.errors import InputError, check_number
 from smallnet.jit.values import Value
-from smallnet.solvers.base import Rule, Solver
 from smallnet.solvers.schedules import LearningRate
+from smallnet.solvers.stepwise import Rule, StepwiseSolver
 
 
 @final
 @dataclass(frozen=True)
-class SGD(Solver):
+class SGD(StepwiseSolver):
     """v = momentum·v + g, then a step of learning_rate·v, or with `nesterov` of learning_rate·(g + momentum·v)."""
 
     name = "sgd"
