@@ -58,6 +58,7 @@ def busy_machine() -> None:
 
 
 def interrupts() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has background jobs ignore it
     worst = 0.0
     for case in *CASES, Case((50, 256, 256, 1), 1_000_000), Case((2000, 4000, 2900, 1), 256):
         x, y = case.data(max(case.batch, 10_000))

@@ -3,6 +3,7 @@ import dataclasses
 import math
 import mmap
 import os
+import signal
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from smallnet.jit import memory, target
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has background jobs ignore it
 
 HOST = target.host_cpu()
 # LLVM splits or joins vectors to suit the real CPU, so the code for every width runs on any machine.

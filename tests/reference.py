@@ -12,13 +12,17 @@ ACTIVATIONS = {
     "leaky_relu": lambda z: np.where(z > 0, z, 0.01 * z),
     "silu": lambda z: z / (1 + np.exp(-z)),
 }
-LOSSES = ["squared_error", "absolute_error", "huber", "cross_entropy", "binary_cross_entropy"]
+LOSSES = ["squared_error", "absolute_error", "huber", "cross_entropy", "binary_cross_entropy", "poisson"]
 
 
 def forward(layers, weights, x):
-    dense = [layer for layer in layers if isinstance(layer, sn.Dense)]
-    for layer, matrix, bias in zip(dense, weights[::2], weights[1::2], strict=True):
-        x = ACTIVATIONS[layer.activation](x @ matrix.astype(float) + bias)
+    arrays = (array.astype(float) for array in weights)
+    for layer in layers:
+        if isinstance(layer, sn.Dense):
+            x = ACTIVATIONS[layer.activation](x @ next(arrays) + next(arrays))
+        elif isinstance(layer, sn.Ramps):
+            middle, slope, height = next(arrays), next(arrays), next(arrays)
+            x = np.c_[x, np.clip(slope * (x[:, : layer.inputs, None] - middle), -height, height).reshape(len(x), -1)]
     return x
 
 
@@ -30,6 +34,8 @@ def softmax(z):
 def loss(name, z, y, sample_weight=None, delta=1.0):
     if name == "cross_entropy":
         rows = -np.log(softmax(z)[np.arange(len(y)), y])
+    elif name == "poisson":
+        rows = (np.exp(z) - y + y * (np.log(np.maximum(y, 1)) - z)).mean(axis=1)
     else:
         error = np.abs(z - y)
         rows = {
@@ -44,6 +50,8 @@ def loss(name, z, y, sample_weight=None, delta=1.0):
 def targets_for(name, rng, rows, outputs):
     if name == "cross_entropy":
         return rng.integers(outputs, size=rows)
+    if name == "poisson":
+        return rng.poisson(2, size=(rows, outputs))
     return rng.integers(2, size=(rows, outputs)) if name == "binary_cross_entropy" else rng.normal(size=(rows, outputs))
 
 

@@ -50,6 +50,12 @@ def spoil(array, value, place=(4, 1)):
         ({"sample_weight": spoil(LABELS, np.nan, 2)}, "sample_weight[2] is nan"),
         ({"validation": (X[:, :2], Y)}, "validation x has shape (10, 2), but this network takes (rows, 3)"),
         ({"validation": X}, "validation must be (x, y)"),
+        ({"rows": [0, 10]}, "x has rows 0 to 9"),
+        ({"rows": [-1]}, "x has rows 0 to 9"),
+        ({"rows": LABELS > 0}, "np.flatnonzero"),
+        ({"loss": "poisson", "y": -Y}, "takes counts"),
+        ({"solver": "lm", "l1": 0.1}, "needs a smooth penalty"),
+        ({"solver": "bayesian", "loss": "huber"}, "assumes normal errors"),
         ({"batch_size": 0}, "batch_size must be a whole number, 1 or more, not 0"),
         ({"epochs": 2.5}, "epochs must be a whole number"),
         ({"patience": -1}, "patience"),
@@ -109,8 +115,10 @@ def test_predict_names_a_bad_value_even_where_tanh_would_hide_it(rows, value):
 def test_predict_refuses_to_return_an_overflow():
     network = sn.Network([sn.Dense(1)], inputs=1)
     network.set_weights([[[1e20]], [0]])
-    with pytest.raises(sn.InputError, match="overflow float32"):
+    with pytest.raises(sn.InputError, match="overflows float32"):
         network.predict([1e20])
+    with pytest.raises(sn.InputError, match="overflows float32"):
+        network.gradient([1e10], [0])
 
 
 def memory_mapped(array, folder):

@@ -5,9 +5,11 @@ import csv
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,13 +36,35 @@ def folder(tmp_path_factory):
 
 def test_train_then_predict(folder):
     summary = json.loads((folder / "summary.json").read_text())
-    assert summary["network"]["period_s"]["rmse"] < 0.03 < 0.15 < summary["linear"]["period_s"]["rmse"]
+    assert summary["model"]["period_s"]["rmse"] < 0.03 < 0.15 < summary["linear"]["period_s"]["rmse"]
     printed = run(folder, "predict", "m.smallnet", "t.csv").stdout
     assert run(folder, "predict", "m.smallnet", "t.csv", "--out", "p.csv").stdout == ""
     assert (folder / "p.csv").read_text() == printed
     predicted = rows(printed)
-    assert np.std([float(row.pop("predicted_period_s")) - float(row["period_s"]) for row in predicted]) < 0.03
+    middle, low, high = (
+        [float(row.pop(f"predicted_period_s{end}")) for row in predicted] for end in ("", "_low", "_high")
+    )
+    assert np.std(np.subtract(middle, [float(row["period_s"]) for row in predicted])) < 0.03
+    assert (np.diff([low, middle, high], axis=0) > 0).all()
+    assert {row.pop("extrapolated") for row in predicted} == {"false"}
     assert predicted == rows((folder / "t.csv").read_text())
+
+
+def test_rows_outside_the_training_range_are_marked_and_counted(folder, tmp_path):
+    (path := tmp_path / "far.csv").write_text("mass_kg,length_m,amplitude_deg,^id$\n1,1,30,a\n1,9,30,b\n")
+    result = run(folder, "predict", "m.smallnet", path)
+    assert [(row["^id$"], row["extrapolated"]) for row in rows(result.stdout)] == [("a", "false"), ("b", "true")]
+    assert "1 of 2 rows" in result.stderr
+
+
+def test_evaluate_and_show(folder):
+    scores = json.loads(run(folder, "evaluate", "m.smallnet", "t.csv", "--json").stdout)
+    assert scores["rows"] == 600
+    assert scores["model"]["period_s"]["rmse"] < 0.02 < 0.15 < scores["linear"]["period_s"]["rmse"]
+    assert f"{scores['model']['period_s']['rmse']:.4g}" in run(folder, "evaluate", "m.smallnet", "t.csv").stdout
+    shown = run(folder, "show", "m.smallnet").stdout
+    assert all(words in shown for words in ("period_s", "straight line", "amplitude_deg", "600 rows"))
+    assert "Dense(units=9, activation='tanh')" in run(Path(__file__).parent, "show", "models/network.smallnet").stdout
 
 
 def test_classes_and_text_that_looks_like_a_formula(tmp_path):
@@ -51,7 +75,7 @@ def test_classes_and_text_that_looks_like_a_formula(tmp_path):
     assert "straight line" in trained.stdout
     first = rows(run(tmp_path, "predict", "m", "t.csv").stdout)[0]
     assert float(first.pop("probability_=1+1")) > 0.9 > 0.1 > float(first.pop("probability_plain"))
-    assert first == {"x": "-40", "'=id": "'@note", "kind": "'=1+1", "predicted_kind": "'=1+1"}
+    assert first == {"x": "-40", "'=id": "'@note", "kind": "'=1+1", "predicted_kind": "'=1+1", "extrapolated": "false"}
 
 
 @pytest.mark.parametrize(
@@ -92,11 +116,11 @@ def test_a_closed_pipe_is_quiet(folder):
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
 def test_a_terminal_gets_a_progress_bar_and_ctrl_c_saves_nothing(folder):
     screen, terminal = os.openpty()
-    command = [*COMMAND, "train", "t.csv", "--target", "period_s", "--hidden", "900,900,900", "--out", "never"]
+    command = [*COMMAND, "train", "t.csv", "--target", "period_s", "--hidden", "500,500", "--out", "never"]
     with subprocess.Popen(command, cwd=folder, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
         os.close(terminal)
         shown = b""
-        while b" 1%" not in shown and b" 2%" not in shown:
+        while not re.search(rb" [1-9]\d?%", shown):
             shown += os.read(screen, 4096)
         process.send_signal(signal.SIGINT)
         with contextlib.suppress(OSError):

@@ -55,6 +55,20 @@ def test_a_network_wide_enough_to_pad_rows_and_share_rounds(guard_pages, rng):
     check_against_numpy([sn.Dense(4, "tanh"), sn.Dense(128, "tanh"), sn.Dense(1)], 128, 150, "huber", rng)
 
 
+def test_ramps_pass_gradients_through_and_stay_put(guard_pages, rng):
+    layers = [sn.Ramps(2, 3), sn.Dense(5, "tanh"), sn.Ramps(4, 9), sn.Dense(2)]
+    network = reference.randomise(sn.Network(layers, 0, dtype="float64", inputs=3), rng)
+    x, y, weights = rng.normal(size=(33, 3)), rng.normal(size=(33, 2)), network.get_weights()
+    np.testing.assert_allclose(network.predict(x), reference.forward(layers, weights, x), atol=1e-12)
+    exact = reference.finite_differences(lambda w: np.mean((reference.forward(layers, w, x) - y) ** 2), weights)
+    for index in 3, 4, 8, 9:
+        np.testing.assert_allclose(network.gradient(x, y)[index], exact[index], atol=1e-7)
+    for solver in sn.Adam(weight_decay=0.1), "lm", "lbfgs":
+        network.fit(x, y, solver=solver, l2=0.01, epochs=2)
+    moved = [(a != b).any() for a, b in zip(weights, network.get_weights(), strict=True)]
+    assert moved == [False, False, False, True, True] * 2
+
+
 def test_a_batch_of_many_rounds(guard_pages, rng):
     check_against_numpy([sn.Dense(2, "tanh"), sn.Dense(1)], 1, 120_001, "squared_error", rng, weighted=True)
 
@@ -66,7 +80,7 @@ dense_layers = st.builds(sn.Dense, st.integers(1, 20), st.sampled_from(list(refe
 @given(
     hidden=st.lists(dense_layers | st.just(sn.Dropout(0.3)), max_size=3),
     sizes=st.tuples(st.integers(1, 35), st.integers(2, 18), st.integers(1, 140), st.integers(1, 140)),
-    loss=st.sampled_from(reference.LOSSES),
+    loss=st.sampled_from(reference.LOSSES[:-1]),
     cpu=st.sampled_from(list(CPUS)),
     dtype=st.sampled_from(["float32", "float64"]),
     weighted=st.booleans(),

@@ -35,6 +35,8 @@ def test_committed_models_still_predict(cpu, name):
     for each in model, copy.deepcopy(model), pickle.loads(pickle.dumps(model)):
         predict = each.predict_proba if "classes" in case else each.predict
         np.testing.assert_allclose(predict(case["inputs"]), case["outputs"], rtol=1e-4, atol=1e-6)
+    if "interval" in case:
+        np.testing.assert_allclose(model.predict_interval(case["inputs"]), case["interval"], rtol=1e-4, atol=1e-5)
     if "classes" in case:
         assert model.predict(case["inputs"]).tolist() == case["classes"]
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import smallnet as sn
+from smallnet.tables.decimals import with_plain_numbers
 from smallnet.tables.sources import as_table
 
 CLEAN = "size µm,load,kind\n1234.5,-2,oak\n0.25,30,None\n7,4e-3,oak\n"
@@ -31,6 +32,8 @@ SAME = {
     "aligned by spaces": "  " + CLEAN.replace("size µm", '"size µm"').replace(",", "   "),
     "padded": CLEAN.replace(",", " , "),
     "quoted and padded": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN).replace(",", ", "),
+    "numpy.savetxt": "# " + CLEAN.replace("size µm", "size_µm").replace(",", " "),
+    "padded with the other separator": SEMICOLONS.replace("\n", ";;,,\n"),
     "title": "Beam test of 3 May\n\n" + CLEAN,
     "padded title": "Beam test,,\n,,\n" + CLEAN,
     "separator line": "sep=;\n" + SEMICOLONS,
@@ -45,14 +48,15 @@ def read(tmp_path, content, **options):
     return as_table(path, **options)
 
 
-def numbers(table, names=("size µm", "load")):
-    return table.numbers(table.find_all(names), "")
+def numbers(table, names=("size µm", "load"), trained_with=None):
+    table = with_plain_numbers(table, table.find_all(names), trained_with)
+    return np.column_stack([table.numbers(name, "") for name in table.find_all(names)])
 
 
 @pytest.mark.parametrize("form", SAME)
 def test_same_as_the_clean_file(tmp_path, form):
     table = read(tmp_path, SAME[form])
-    assert table.cells.width == 3
+    assert len(table.columns) == 3
     np.testing.assert_array_equal(numbers(table), NUMBERS)
     assert table.labels("kind")[0] == ["None", "oak"]
 
@@ -63,7 +67,28 @@ def test_no_header(tmp_path):
 
 
 def test_numbers_as_names(tmp_path):
-    assert read(tmp_path, "400,410,protein\n1,2,3\n4,5,6\n").cells.columns == ["400", "410", "protein"]
+    assert read(tmp_path, "400,410,protein\n1,2,3\n4,5,6\n").columns.keys() == {"400", "410", "protein"}
+
+
+@pytest.mark.parametrize("header", ["400,410,species", "0,1,2", "country,2019,2020"])
+def test_the_expected_names_mark_the_header(tmp_path, header):
+    table = read(tmp_path, f"{header}\nx,5,a\ny,6,b\n", expected=header.split(",")[2:])
+    assert (list(table.columns), len(table)) == (header.split(","), 2)
+
+
+def test_a_first_row_with_blanks_is_not_a_title(tmp_path):
+    assert len(read(tmp_path, "1,\n4,5\n7,8\n")) == 3
+
+
+def test_only_the_columns_in_use_are_read_as_numbers(tmp_path):
+    table = read(tmp_path, "time;kg;address\n18.30;1,250;192.168.100.200\n19.00;2,5;10.100.100.100\n")
+    table = with_plain_numbers(table, ["kg"])
+    assert [column[0] for column in table.columns.values()] == ["18.30", "1.250", "192.168.100.200"]
+
+
+@pytest.mark.parametrize(("separator", "mark", "expected"), [("\t", ",", 1250), ("\t", ".", 1.25), (",", ",", 1.25)])
+def test_the_training_file_settles_a_lone_row(tmp_path, separator, mark, expected):
+    assert numbers(read(tmp_path, f"a{separator}b\n1.250{separator}3\n"), ["a", "b"], mark)[0, 0] == expected
 
 
 def test_a_late_fraction_stays_one(tmp_path):
@@ -81,11 +106,16 @@ def test_a_late_fraction_stays_one(tmp_path):
         (CLEAN.replace("30", "N/A"), "row 3, column 'load' has no value"),
         (CLEAN.replace("load", "lode"), "no column 'load'. Did you mean 'lode'?"),
         (CLEAN.replace("kind", "load"), "2 columns named 'load'"),
-        (CLEAN.replace("0.25", "0,25"), "row 3 has more than the table's 3 cells"),
+        (CLEAN.replace("0.25", "0,25"), "row 3 has a value in column 4"),
+        ("size µm,load,\n1,2,\n1,500,2,\n3,4,\n", "row 3 has a value in column 3"),
+        ("size µm,load\n1,2\n1,500,,9\n3,4\n", "row 3 has a value in column 4"),
+        ('size µm,load,note\n1,2,"\n3,4,"\n5,6,a\n', "line 2, has a stray quotation mark"),
+        ("size µm  load\n1 2\n3 4\n", "3 names for rows of 2 cells"),
+        ("size µm;load\n1,250;18.30\n2;3\n", "'1,250' may have a decimal mark"),
         (CLEAN.replace("None", '5" pipe'), "line 3, has a stray quotation mark"),
         ("size µm;load\n55.758;1\n12;2\n", "row 2, column 'size µm': '55.758' may have a decimal mark"),
         ('size µm,load\n"55,758",1\n12,2\n', "--decimal"),
-        ("size µm;load\n1,5;1\n2,5;2\n3.5;3\n", "row 4, column 'size µm': '3.5' has a decimal point"),
+        ("size µm;load\n1,5;1\n2,5;2\n3.5;3\n", "row 4, column 'size µm': '3.5' has another decimal mark"),
     ],
 )
 def test_the_message_names_the_cause(tmp_path, content, message):
@@ -99,4 +129,4 @@ def test_the_decimal_option_settles_it(tmp_path, decimal, expected):
 
 
 def test_the_encoding_option(tmp_path):
-    assert read(tmp_path, "масса,b\n1,2\n".encode("cp1251"), encoding="cp1251").cells.columns == ["масса", "b"]
+    assert read(tmp_path, "масса,b\n1,2\n".encode("cp1251"), encoding="cp1251").columns.keys() == {"масса", "b"}

@@ -1,6 +1,7 @@
 """`sn.train` and the model that it returns."""
 
 import re
+import threading
 
 import numpy as np
 import pandas as pd
@@ -25,21 +26,99 @@ def model():
 
 
 def test_beats_a_straight_line_and_reports_it_honestly(model):
-    network, linear = (model.summary[kind]["y"]["rmse"] for kind in ("network", "linear"))
+    network, linear = (model.summary[kind]["y"]["rmse"] for kind in ("model", "linear"))
     assert network < 0.1 < 1.1 < linear < 1.7
     assert 0.4 < rmse(model, columns(2000, seed=1)) / network < 2.5
 
 
 def test_noise_is_not_reported_as_learned(rng):
     summary = sn.train({str(n): rng.normal(size=300) for n in range(20)}, "0").summary
-    assert summary["network"]["0"]["r2"] < 0.1
+    assert summary["model"]["0"]["r2"] < 0.03
+
+
+def test_a_straight_line_is_kept_where_it_is_best():
+    table = columns(100)
+    model = sn.train(table | {"y": 3 * table["a"] - table["b"] + 7}, "y")
+    assert model.summary["kinds"] == [{"name": "linear", "share": 1}]
+    assert model.predict({"a": 100, "b": 0}) == pytest.approx(307, rel=1e-5)
+
+
+def test_the_baseline_is_least_squares(model):
+    table = columns()
+    design = np.c_[table["a"], table["b"], np.ones(400)]
+    best = np.sqrt(np.mean((design @ np.linalg.lstsq(design, table["y"])[0] - table["y"]) ** 2))
+    assert best <= model.evaluate(table)["linear"]["y"]["rmse"] * (1 + 1e-6) < 1.01 * best
+
+
+def test_four_rows():
+    model = sn.train({"hours": [2, 4, 8, 12], "score": [30, 50, 80, 90]}, "score")
+    low, high = model.predict_interval({"hours": 6})
+    assert low < 55 < model.predict({"hours": 6}) < 72 < high
+
+
+@pytest.mark.parametrize("noise", ["even", "growing", "heavy-tailed", "none"])
+def test_intervals_cover_nine_rows_in_ten(noise):
+    def table(rows, seed):
+        clean, rng = columns(rows, seed), np.random.default_rng(seed + 100)
+        scatter = rng.standard_t(2, rows) if noise == "heavy-tailed" else rng.normal(size=rows)
+        return clean | {"y": clean["y"] + 0.2 * scatter * {"growing": clean["a"] + 2, "none": 0}.get(noise, 1)}
+
+    test = table(5000, 1)
+    low, high = sn.train(table(800, 0), "y").predict_interval(test)
+    assert 0.87 < np.mean((low <= test["y"]) & (test["y"] <= high)) < 0.95
+
+
+def test_intervals_widen_away_from_the_data(model):
+    far = {"a": [0, 6], "b": [0, 6]}
+    near_width, far_width = np.diff(model.predict_interval(far), axis=0)[0]
+    assert far_width > 10 * near_width
+    assert model.predict_table(far)["extrapolated"].to_list() == [False, True]
+
+
+def test_probabilities_are_calibrated(rng):
+    def table(rows):
+        a, b = rng.normal(size=(2, rows))
+        chance = 1 / (1 + np.exp(-2 * a * b))
+        return {"a": a, "b": b, "y": rng.random(rows) < chance}, chance
+
+    model, (test, chance) = sn.train(table(2000)[0], "y"), table(5000)
+    predicted = model.predict_proba(test)[:, 1]
+    assert np.abs(predicted - chance).mean() < 0.05
+    assert chance[predicted > 0.8].mean() == pytest.approx(predicted[predicted > 0.8].mean(), abs=0.04)
+
+
+@pytest.mark.parametrize("solver", ["adam", "sgd", "lbfgs", "lm", "bayesian"])
+def test_options_override_each_choice(solver):
+    options = {"hidden": 12, "activation": "tanh", "epochs": 120, "folds": 3, "weight_decay": 1e-6}
+    model = sn.train(columns(), "y", solver=solver, **options)
+    kind = model.summary["kinds"][0]
+    assert (kind["solver"], kind["hidden"], kind["activation"], model.summary["folds"]) == (solver, [12], "tanh", 3)
+    assert rmse(model, columns(seed=1)) < 0.2
+
+
+def test_the_model_does_not_depend_on_the_thread_count(model, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    np.testing.assert_array_equal(sn.train(columns(), "y").predict(columns()), model.predict(columns()))
+
+
+def test_ctrl_c_stops_every_member():
+    calls = []
+
+    def progress(fraction):
+        calls.append(fraction)
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sn.train(columns(), "y", epochs=10**7, solver="adam", progress=progress)
+    assert max(calls) < 0.06
 
 
 def test_a_test_table_gives_the_reported_error():
     test = columns(100, seed=1)
     model = sn.train(columns(), "y", test=test, hidden=[8])
-    assert model.summary["network"]["y"]["rmse"] == pytest.approx(rmse(model, test))
-    assert (model.summary["rows"], model.summary["unseen_rows"]) == (400, 100)
+    assert model.summary["test"]["model"]["y"]["rmse"] == pytest.approx(rmse(model, test))
+    assert (model.summary["rows"], model.summary["test"]["rows"]) == (400, 100)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +157,9 @@ def test_several_targets():
     assert (np.std(predicted - np.c_[table["z"], table["y"]], axis=0) < [100, 0.1]).all()
 
 
-@pytest.mark.parametrize("labels", [["in", "out", "rim"], [0, 1, 2], [False, True, True], [2.5, 7.0, 7.0]])
+@pytest.mark.parametrize(
+    "labels", [["in", "out", "rim"], [0, 1, 2], [False, True, True], [2.5, 7.0, 7.0], ["+", "-", "-"]]
+)
 def test_classes_keep_their_labels(labels):
     def table(seed):
         a, b, _ = columns(600, seed).values()
@@ -86,7 +167,7 @@ def test_classes_keep_their_labels(labels):
 
     model, test = sn.train(table(0), "kind"), table(1)
     assert (model.predict(test) == test["kind"]).mean() > 0.92
-    assert model.summary["network"]["kind"]["accuracy"] > 0.9 > 0.75 > model.summary["linear"]["kind"]["accuracy"]
+    assert model.summary["model"]["kind"]["accuracy"] > 0.9 > 0.75 > model.summary["linear"]["kind"]["accuracy"]
     np.testing.assert_allclose(model.predict_proba(test).sum(axis=1), 1, rtol=1e-5)
 
 
@@ -108,7 +189,7 @@ def test_rows_without_a_target_are_left_out_and_counted():
 @pytest.mark.parametrize(
     ("changes", "options", "message"),
     [
-        ({"b": ["x"] * 9}, {}, "column 'b': 'x' is not a number"),
+        ({"b": ["x"] * 9}, {}, "column 'b': 'x' is not a finite number"),
         ({"b": [1] * 8 + [np.nan]}, {}, "row 8, column 'b' has no value"),
         ({"y": [*"12345678", "nine"]}, {}, "'nine' is not a finite number"),
         ({"y": ["same"] * 9}, {}, "has 1 distinct value"),

@@ -97,6 +97,36 @@ def test_fork_after_a_fit_and_during_a_compilation():
     assert output.split() == ["0"] * 3
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_table_in_a_forked_child_is_refused_and_does_not_hang():
+    output = run("""
+        model = sn.train({"a": x[:20, 0], "y": x[:20, 1]}, "y", epochs=1)
+        if not os.fork():
+            try:
+                print(len(model.predict(x[:3, :1])))
+                model.predict({"a": 1})
+            except sn.InputError as error:
+                print(error, flush=True)
+            os._exit(0)
+        os.wait()
+    """)
+    assert output.startswith("3\nTables cannot be read in a process forked")
+
+
+def test_ctrl_c_while_compiling_and_then_a_clean_exit():
+    output = run("""
+        import _thread
+        from smallnet.jit.compiler import Kernel
+        compile_ = Kernel._compile
+        Kernel._compile = lambda *arguments: (_thread.interrupt_main(), compile_(*arguments), print("compiled"))
+        try:
+            fit()
+        except KeyboardInterrupt:
+            pass
+    """)
+    assert output == "compiled\n"
+
+
 def test_a_thread_that_outlives_the_main_one():
     assert run("threading.Thread(target=lambda: (threading.main_thread().join(), print(len(fit())))).start()") == "2\n"
 

@@ -26,7 +26,6 @@ def test_ten_fits_of_one_epoch_are_one_fit_of_ten(curve, tmp_path, threads, betw
         if between == "file":
             pieces.save(tmp_path / "model")
             pieces = sn.load(tmp_path / "model")
-            pieces.threads = threads
         elif between != "nothing":
             pieces = copy.deepcopy(pieces) if between == "deepcopy" else pickle.loads(pickle.dumps(pieces))
     assert losses == expected
@@ -135,6 +134,66 @@ def test_divergence_names_the_epoch_and_undoes_the_fit(curve, activation, dtype,
 def test_divergence_in_the_very_last_step():
     with pytest.raises(sn.DivergenceError, match="epoch 1"):
         sn.Network([sn.Dense(1)], 0).fit([[1e10]], [1], solver=sn.SGD(1e25), epochs=1)
+
+
+def test_weights_can_be_changed_between_epochs(curve):
+    def clip(network):
+        network.set_weights([array.clip(-0.2, 0.2) for array in network.get_weights()])
+        return 1  # only True stops a fit
+
+    within, between = sn.Network(LAYERS, 0), sn.Network(LAYERS, 0)
+    within.fit(*curve, epochs=4, on_epoch=lambda _: clip(within))
+    for _ in range(4):
+        between.fit(*curve, epochs=1)
+        clip(between)
+    assert_same_bits(within, between)
+
+
+def interrupt(_):
+    raise KeyboardInterrupt
+
+
+def test_ctrl_c_in_a_diverging_epoch_leaves_finite_weights(curve):
+    network = sn.Network(LAYERS, 0, inputs=5)
+    before = copy.deepcopy(network)
+    with pytest.raises(KeyboardInterrupt):
+        network.fit(*curve, solver=sn.SGD(50), batch_size=1, progress=interrupt)
+    assert_same_bits(network, before)
+
+
+def test_ctrl_c_keeps_the_best_epoch(curve):
+    (x, y), network, losses = curve, sn.Network(LAYERS, 0), []
+
+    def watch(history):
+        losses[:] = history.validation_loss
+        if history.best_epoch < len(losses) - 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        network.fit(x[:20], y[:20], solver=sn.Adam(0.02), validation=curve, patience=100, on_epoch=watch)
+    assert network.loss(*curve) == min(losses)
+
+
+def test_a_spent_schedule_is_pointed_out(curve):
+    network, options = sn.Network([sn.Dense(2)]), {"solver": sn.Adam(sn.Cosine(0.01, 2)), "epochs": 2}
+    network.fit(*curve, **options)
+    with pytest.warns(UserWarning, match="schedule ended"):
+        network.fit(*curve, **options)
+
+
+@pytest.mark.parametrize("solver", ["adam", "lm"])
+def test_listing_rows_is_the_same_as_copying_them(guard_pages, rng, curve, solver):
+    (x, y), rows, weight = curve, rng.integers(203, size=77), rng.uniform(size=203)
+    listed, copied = (sn.Network([sn.Dense(5, "tanh"), sn.Dense(2)], 0) for _ in range(2))
+    listed.fit(x, y, rows=rows, sample_weight=weight, solver=solver, epochs=3)
+    copied.fit(x[rows], y[rows], sample_weight=weight[rows], solver=solver, epochs=3)
+    assert_same_bits(listed, copied)
+
+
+def test_loss_defaults_to_the_kind_that_was_trained(curve):
+    network, labels = sn.Network([sn.Dense(1)], 0), curve[1][:, 0] > 0
+    network.fit(curve[0], labels, loss="cross_entropy", epochs=1)
+    assert network.loss(curve[0], labels) == network.loss(curve[0], labels, "cross_entropy")
 
 
 def test_weights_are_copies_and_can_be_set(curve):

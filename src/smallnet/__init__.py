@@ -8,14 +8,15 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that `smallnet --help` loads neither NumPy nor LLVM.
 _HOMES = {
     "errors": ("DivergenceError", "InputError", "ModelFileError"),
-    "layers": ("Dense", "Dropout"),
+    "estimators": ("MLPClassifier", "MLPRegressor"),
+    "layers": ("Dense", "Dropout", "Ramps"),
     "loading": ("load",),
     "losses": ("Huber",),
     "network": ("Network",),
     "solvers": ("LBFGS", "SGD", "Adam", "LevenbergMarquardt", "StopReason"),
     "solvers.schedules": ("Cosine", "OneCycle", "StepDecay"),
     "tables.model": ("TableModel",),
-    "tables.recipe": ("train",),
+    "tables.train": ("train",),
     "training": ("History",),
 }
 
@@ -23,8 +24,11 @@ if TYPE_CHECKING:
     from smallnet.errors import DivergenceError as DivergenceError
     from smallnet.errors import InputError as InputError
     from smallnet.errors import ModelFileError as ModelFileError
+    from smallnet.estimators import MLPClassifier as MLPClassifier
+    from smallnet.estimators import MLPRegressor as MLPRegressor
     from smallnet.layers import Dense as Dense
     from smallnet.layers import Dropout as Dropout
+    from smallnet.layers import Ramps as Ramps
     from smallnet.loading import load as load
     from smallnet.losses import Huber as Huber
     from smallnet.network import Network as Network
@@ -37,7 +41,7 @@ if TYPE_CHECKING:
     from smallnet.solvers.schedules import OneCycle as OneCycle
     from smallnet.solvers.schedules import StepDecay as StepDecay
     from smallnet.tables.model import TableModel as TableModel
-    from smallnet.tables.recipe import train as train
+    from smallnet.tables.train import train as train
     from smallnet.training import History as History
 else:
     __all__ = sorted(name for names in _HOMES.values() for name in names)

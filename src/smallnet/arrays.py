@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -90,7 +91,15 @@ def _contiguous(array: Array, precision: Precision) -> Array:
     return copy
 
 
-def as_rows(plan: Plan, loss: Loss, x: ArrayLike, y: ArrayLike, weight: ArrayLike | None, prefix: str = "") -> Rows:
+def as_rows(
+    plan: Plan,
+    loss: Loss,
+    x: ArrayLike,
+    y: ArrayLike,
+    weight: ArrayLike | None,
+    prefix: str = "",
+    subset: ArrayLike | None = None,
+) -> Rows:
     """Check examples against a network and its loss. `prefix` goes before each array's name in messages."""
     precision = plan.target.precision
     inputs, targets = as_inputs(f"{prefix}x", x, plan.shapes[0]), as_numbers(f"{prefix}y", y)
@@ -102,17 +111,29 @@ def as_rows(plan: Plan, loss: Loss, x: ArrayLike, y: ArrayLike, weight: ArrayLik
     magnitude = max(check_finite(f"{prefix}x", inputs, precision), check_finite(f"{prefix}y", targets, precision))
     if loss.link != "identity":
         _check_labels(f"{prefix}y", targets, plan, loss)
-    weights = None if weight is None else _sample_weights(f"{prefix}sample_weight", weight, len(inputs), precision)
-    return Rows(
-        _contiguous(inputs, precision), _contiguous(targets, precision).reshape(len(inputs), -1), weights, magnitude
+    numbers = None if subset is None else _row_numbers(subset, len(inputs))
+    weights = (
+        None if weight is None else _sample_weights(f"{prefix}sample_weight", weight, len(inputs), numbers, precision)
     )
+    targets = _contiguous(targets, precision).reshape(len(inputs), -1)
+    return Rows(_contiguous(inputs, precision), targets, weights, magnitude, numbers)
 
 
-def as_validation(plan: Plan, loss: Loss, validation: Sequence[ArrayLike]) -> Rows:
+def _row_numbers(values: ArrayLike, rows: int) -> Array:
+    """A copy, which the caller cannot change once it has been checked."""
+    numbers = as_numbers("rows", values).copy()
+    if numbers.dtype.kind not in "iu" or numbers.ndim != 1 or not 0 < len(numbers) <= MAX_ROWS:
+        raise InputError("rows must be a list of row numbers. For a mask, pass np.flatnonzero(mask).")
+    if not 0 <= numbers.min() <= numbers.max() < rows:
+        raise InputError(f"rows runs from {numbers.min()} to {numbers.max()}, but x has rows 0 to {rows - 1}.")
+    return numbers.astype(np.int32, copy=False)
+
+
+def as_validation(plan: Plan, loss: Loss, validation: Sequence[ArrayLike | None]) -> Rows:
     if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
         raise InputError("validation must be (x, y) or (x, y, sample_weight).")
-    weight = validation[2] if len(validation) == 3 else None
-    return as_rows(plan, loss, validation[0], validation[1], weight, "validation ")
+    x, y, weight = cast(tuple[ArrayLike, ArrayLike, ArrayLike | None], (*validation, None)[:3])
+    return as_rows(plan, loss, x, y, weight, "validation ")
 
 
 def _check_target_shape(name: str, shape: Shape, plan: Plan, loss: Loss) -> None:
@@ -151,18 +172,17 @@ def _check_labels(name: str, labels: Array, plan: Plan, loss: Loss) -> None:
             )
 
 
-def _sample_weights(name: str, values: ArrayLike, rows: int, precision: Precision) -> Array:
+def _sample_weights(name: str, values: ArrayLike, rows: int, subset: Array | None, precision: Precision) -> Array:
     """Scaled to a mean of 1 before they are cast, so only their ratios matter."""
     weights = as_numbers(name, values)
     if weights.shape != (rows,):
         raise InputError(f"{name} has shape {weights.shape}, but it needs one number for each of {rows:,} rows.")
-    if not (largest := check_finite(name, weights, "float64")):
+    largest = check_finite(name, weights, "float64") or 1
+    if weights.min() < 0:
+        raise InputError(f"{_first(name, weights, slice(0, rows), weights < 0)}, but weights cannot be negative.")
+    used, scaled = weights if subset is None else weights[subset], np.empty(rows, precision)
+    if not (mean := sum((used[chunk].astype(np.float64) / largest).sum() for chunk in _chunks(used)) / len(used)):
         raise InputError(f"{name} is zero for every row, which leaves nothing to fit.")
-    mean, scaled = 0.0, np.empty(rows, precision)
-    for chunk in _chunks(weights):
-        if (negative := weights[chunk] < 0).any():
-            raise InputError(f"{_first(name, weights, chunk, negative)}, but weights cannot be negative.")
-        mean += float((weights[chunk].astype(np.float64) / largest).sum()) / rows
     for chunk in _chunks(weights):
         scaled[chunk] = weights[chunk].astype(np.float64) / largest / mean
     return scaled

@@ -16,7 +16,7 @@ class ModelFileError(InputError):
     """A file that is not a whole smallnet model."""
 
 
-class DivergenceError(ArithmeticError):
+class DivergenceError(ArithmeticError, ValueError):
     """Training ran away. The network is as it was before the call."""
 
 

@@ -13,7 +13,12 @@ from smallnet.jit.values import Index, Value, at_least, at_most, splat, sqrt, wh
 from smallnet.kernels.maths import exp, log, sigmoid, sign
 
 Link: TypeAlias = Literal["identity", "sigmoid", "softmax", "exp"]  # from the last layer's outputs to predictions
-LINKS: tuple[Link, ...] = ("identity", "sigmoid", "softmax", "exp")
+USUAL_LOSSES: dict[Link, str] = {
+    "identity": "squared_error",
+    "sigmoid": "binary_cross_entropy",
+    "softmax": "cross_entropy",
+    "exp": "poisson",
+}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """`Network`: layers of your own, trained just as you say."""
 
 import secrets
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
@@ -20,9 +21,10 @@ from smallnet.jit.target import Precision, Target
 from smallnet.jit.threads import available_threads
 from smallnet.layers import LAYERS, Dense, Dropout, Layer
 from smallnet.layers.base import Shape
-from smallnet.losses import LINKS, Link, Loss, choose_loss
+from smallnet.losses import USUAL_LOSSES, Link, Loss, choose_loss
 from smallnet.modelfile import Contents
-from smallnet.solvers import FullBatchSolver, Solver, choose_solver
+from smallnet.solvers import FullBatchSolver, Solver, StepwiseSolver, choose_solver
+from smallnet.solvers.schedules import as_schedule
 from smallnet.training import Fit, History, Stopping
 
 MAX_THREADS = 256
@@ -51,7 +53,7 @@ class Network:
         self.threads = threads
         self._link: Link = "identity"
         self._state: State | None = None
-        self._predictor: Predictor | None = None
+        self._predictors: dict[Link, Predictor] = {}
         if inputs is not None:
             self._state = self._first_state(_check_shape(inputs))
 
@@ -94,10 +96,11 @@ class Network:
         batch_size: int | None = 32,
         epochs: int | None = None,
         sample_weight: ArrayLike | None = None,
+        rows: ArrayLike | None = None,
         l1: float = 0.0,
         l2: float = 0.0,
         shuffle: bool = True,
-        validation: Sequence[ArrayLike] | None = None,
+        validation: Sequence[ArrayLike | None] | None = None,
         patience: int | None = None,
         min_delta: float = 0.0,
         on_epoch: Callable[[History], object] | None = None,
@@ -106,6 +109,7 @@ class Network:
         """Train for `epochs` more epochs, from exactly where the last fit left off.
 
         `epochs` is 100 for Adam and SGD if left out, and 1,000 for the solvers that always take all rows.
+        `rows` lists the numbers of the rows to train on, which saves copying a fold out of a large table.
         `batch_size=None` takes all rows in each step. `l1` and `l2` add l1·Σ|w| + l2·Σw² to the loss,
         over weights and not biases. `validation` is (x, y) or (x, y, sample_weight). With `patience`,
         training stops after that many epochs without an improvement above `min_delta`, and the network
@@ -122,61 +126,68 @@ class Network:
             on_epoch,
         )
         plan = self._full_batch_plan(state, solver, objective) if isinstance(solver, FullBatchSolver) else state.plan
-        rows = as_rows(plan, objective.loss, x, y, sample_weight)
+        examples = as_rows(plan, objective.loss, x, y, sample_weight, subset=rows)
         held_out = None if validation is None else as_validation(state.plan, objective.loss, validation)
 
+        if isinstance(solver, StepwiseSolver) and state.epochs >= as_schedule(solver.learning_rate).length:
+            message = f"The schedule ended before this fit began: it counts all {state.epochs} of the network's epochs."
+            warnings.warn(message, stacklevel=2)
         before, link_before = state.copy(), self._link
-        self._adopt(state, objective.loss.link)
-        state.use_solver(type(solver))
-        fit = Fit(state, objective, rows, held_out, self._threads or available_threads(), stopping, progress)
+        fit = Fit(state, objective, examples, held_out, self._threads or available_threads(), stopping, progress)
         try:
+            self._adopt(state, objective.loss.link)
+            state.use_solver(type(solver))
             if isinstance(solver, FullBatchSolver):
                 return fit.full_batch(solver, plan)
             return fit.stepwise(solver, batch_rows, bool(shuffle))
-        except DivergenceError:
-            state.assign(before)
-            self._adopt(state, link_before)
+        except BaseException as error:
+            fit.return_to_best()
+            untouched = np.array_equal(state.parameters.array, before.parameters.array)
+            if isinstance(error, DivergenceError) or untouched or not state.is_finite():
+                state.assign(before)
+                self._adopt(state, link_before)
             raise
 
-    def predict(self, x: ArrayLike) -> Array:
-        """(rows, outputs). These are probabilities after training with a cross-entropy loss."""
-        state = self._state or self._built()
+    def predict(self, x: ArrayLike, *, raw: bool = False) -> Array:
+        """(rows, outputs). After a cross-entropy loss these are probabilities, or with `raw` the scores behind them."""
+        state, link = self._state or self._built(), "identity" if raw else self._link
         inputs = as_inputs("x", x, state.plan.shapes[0])
-        predictor = self._predictor
-        if predictor is None:
-            predictor = self._predictor = Predictor(state, self._link)
+        if (predictor := self._predictors.get(link)) is None:
+            predictor = self._predictors[link] = Predictor(state, link)
         y, finite = predictor(inputs, self._threads)
         if not finite:
-            largest = check_finite("x", inputs, self._precision)
-            raise InputError(
-                f"The outputs overflow {self._precision}, on inputs as large as {largest:.3g}. Scale them down."
-            )
+            raise self._overflow(check_finite("x", inputs, self._precision))
         return y
 
     def loss(
-        self, x: ArrayLike, y: ArrayLike, loss: str | Loss = "squared_error", sample_weight: ArrayLike | None = None
+        self, x: ArrayLike, y: ArrayLike, loss: str | Loss | None = None, sample_weight: ArrayLike | None = None
     ) -> float:
-        """The mean loss on these rows, without dropout or penalties."""
-        return self._sweep(x, y, loss, sample_weight, backward=False).measure()
+        """The mean loss on these rows, without dropout or penalties.
+
+        `loss` is squared error by default, or the cross-entropy or Poisson loss that the network was trained with.
+        """
+        return self._measure(x, y, loss, sample_weight, backward=False)[0]
 
     def gradient(
-        self, x: ArrayLike, y: ArrayLike, loss: str | Loss = "squared_error", sample_weight: ArrayLike | None = None
+        self, x: ArrayLike, y: ArrayLike, loss: str | Loss | None = None, sample_weight: ArrayLike | None = None
     ) -> list[Array]:
         """The gradient of `loss(x, y)`, in the order and shapes of `get_weights`."""
-        sweep = self._sweep(x, y, loss, sample_weight, backward=True)
-        sweep.measure()
-        return [view.copy() for view in self._built().plan.views(sweep.gradient())]
+        gradient = self._measure(x, y, loss, sample_weight, backward=True)[1]
+        return [view.copy() for view in self._built().plan.views(gradient)]
+
+    @property
+    def weights(self) -> list[Array]:
+        """Like `get_weights`, but views: they follow training, and writing to them changes the network unchecked."""
+        state = self._built()
+        return state.plan.views(state.parameters.array)
 
     def get_weights(self) -> list[Array]:
         """Copies, layer by layer. A Dense layer has its (inputs, units) weights and then its bias."""
-        state = self._built()
-        return [view.copy() for view in state.plan.views(state.parameters.array)]
+        return [view.copy() for view in self.weights]
 
     def set_weights(self, weights: Sequence[ArrayLike]) -> None:
-        """Replace all weights, given as `get_weights` returns them. The solver starts again from rest."""
-        state = self._built()
-        state.set_weights(self._check_weights(weights))
-        state.use_solver(None)
+        """Replace all weights, given as `get_weights` returns them. The solver keeps its momentum."""
+        self._built().set_weights(self._check_weights(weights))
 
     def save(self, path: PathLike) -> None:
         """Write a model file. It holds the solver's state too, so training resumes exactly after `load`."""
@@ -189,9 +200,12 @@ class Network:
                 raise InputError(f"A model file can hold only smallnet's own layers, and {layer!r} is not one.")
         layers = [{"kind": type(layer).__name__, **vars(layer)} for layer in self._layers]
         state = self._built().copy()
+        if not state.is_finite():
+            raise InputError("The network's weights are not finite, so the file could not be opened again.")
         if not solver:
             state.use_solver(None)
         description = {"kind": "network", "layers": layers, "seed": self._seed, "dtype": self._precision}
+        description["threads"] = self._threads
         return Contents(description | {"link": self._link, **state.describe()}, state.named_arrays())
 
     @classmethod
@@ -202,17 +216,17 @@ class Network:
             LAYERS[check_choice("layer", layer["kind"], LAYERS)](**{k: v for k, v in layer.items() if k != "kind"})
             for layer in saved["layers"]
         ]
-        network = cls(layers, saved["seed"], dtype=saved["dtype"])
+        network = cls(layers, saved["seed"], dtype=saved["dtype"], threads=saved["threads"])
         state = State.restore(network._plan(_check_shape(saved["inputs"])), saved, contents.tensors)
         if not state.is_finite():
             raise InputError("some of its weights are not finite.")
-        network._adopt(state, cast(Link, check_choice("link", saved["link"], LINKS)))
+        network._adopt(state, cast(Link, check_choice("link", saved["link"], USUAL_LOSSES)))
         return network
 
     def __getstate__(self) -> dict[str, Any]:
         """Addresses, machine code and padding belong to this process, and are left behind."""
         state = self._state and (self._state.describe(), self._state.named_arrays())
-        return vars(self) | {"_state": state, "_predictor": None}
+        return vars(self) | {"_state": state, "_predictors": {}}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)
@@ -226,7 +240,7 @@ class Network:
     def _full_batch_plan(self, state: State, solver: FullBatchSolver, objective: Objective) -> Plan:
         solver.check(state.plan.count, objective.l1, objective.loss.kind)
         if any(isinstance(layer, Dropout) and layer.rate for layer in self._layers):
-            raise InputError(f'{type(solver).__name__} needs a loss that holds still. Remove Dropout, or use "adam".')
+            raise InputError(f'{type(solver).__name__} needs a loss that holds still. Remove dropout, or use "adam".')
         return plan_for(self._layers, state.plan.shapes[0], Target(state.plan.target.cpu, "float64"))
 
     def _check_weights(self, weights: Sequence[ArrayLike]) -> list[Array]:
@@ -263,7 +277,7 @@ class Network:
         return state
 
     def _adopt(self, state: State, link: Link) -> None:
-        self._state, self._link, self._predictor = state, link, None
+        self._state, self._link, self._predictors = state, link, {}
 
     def _objective(self, state: State, loss: str | Loss, l1: float = 0.0, l2: float = 0.0) -> Objective:
         chosen, last = choose_loss(loss, state.plan.outputs), self._layers[-1]
@@ -274,13 +288,21 @@ class Network:
             )
         return Objective(self._layers, chosen, l1, l2)
 
-    def _sweep(
-        self, x: ArrayLike, y: ArrayLike, loss: str | Loss, weight: ArrayLike | None, *, backward: bool
-    ) -> Sweep:
+    def _measure(
+        self, x: ArrayLike, y: ArrayLike, loss: str | Loss | None, weight: ArrayLike | None, *, backward: bool
+    ) -> tuple[float, Array]:
         state = self._built()
-        objective = self._objective(state, loss)
+        objective = self._objective(state, loss or USUAL_LOSSES[self._link])
         rows = as_rows(state.plan, objective.loss, x, y, weight)
-        return Sweep(state, objective, rows, self._threads or available_threads(), backward=backward)
+        sweep = Sweep(state, objective, rows, self._threads or available_threads(), backward=backward)
+        if not np.isfinite(value := sweep.measure()) or not np.isfinite(gradient := sweep.gradient()).all():
+            raise self._overflow(rows.magnitude)
+        return value, gradient
+
+    def _overflow(self, largest: float) -> InputError:
+        return InputError(
+            f"The network overflows {self._precision}, on values as large as {largest:.3g}. Scale them down."
+        )
 
 
 def _check_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:
@@ -296,5 +318,5 @@ def _check_shape(inputs: int | Shape) -> Shape:
 
 
 def _check_precision(dtype: DTypeLike) -> Precision:
-    name = dtype if isinstance(dtype, str) else np.dtype(dtype).name
+    name = np.dtype(dtype).name if isinstance(dtype, type | np.dtype) else dtype
     return cast(Precision, check_choice("dtype", name, ("float32", "float64")))

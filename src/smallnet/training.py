@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from smallnet.engine.full_batch import FullBatch
 from smallnet.engine.plan import Plan
 from smallnet.engine.state import State
@@ -98,16 +100,19 @@ class Fit:
             self._best.assign(self._state)
         if watched[-1] < self._to_beat - stopping.min_delta:
             self._to_beat, self._improved_at = watched[-1], last
-        if stopping.on_epoch and stopping.on_epoch(history):
+        if stopping.on_epoch and _is_true(stopping.on_epoch(history)):
             return StopReason.CALLBACK
         if stopping.patience and last - self._improved_at >= stopping.patience:
             return StopReason.NO_IMPROVEMENT
         return StopReason.EPOCHS if last + 1 == stopping.epochs else None
 
+    def return_to_best(self) -> None:
+        if self._best and self._history.loss:
+            self._state.assign(self._best)
+
     def _finish(self, reason: StopReason) -> History:
         self._history.stop_reason = reason
-        if self._best:
-            self._state.assign(self._best)
+        self.return_to_best()
         if not self._state.is_finite():  # the last step comes after the last loss
             raise _diverged(len(self._history.loss), "the weights overflowed")
         return self._history
@@ -116,6 +121,11 @@ class Fit:
         if not math.sqrt(abs(loss) / _RUNAWAY) < 1 + self._magnitude:
             raise _diverged(epoch, f"the loss reached {loss:.3g}")
         return loss
+
+
+def _is_true(answer: object) -> bool:
+    """And not merely truthy, like the count that `file.write` returns."""
+    return answer is True or answer is np.True_
 
 
 def _diverged(epoch: int, sign: str) -> DivergenceError:

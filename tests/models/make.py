@@ -20,12 +20,21 @@ def network(outputs, dtype, y, loss):
     return model
 
 
+def bayesian():
+    model = sn.Network([sn.Ramps(2, 3), sn.Dense(2, "tanh"), sn.Dense(1)], 0)
+    model.fit(x, np.exp(x[:, 0]).round(), loss="poisson", solver="bayesian", epochs=20)
+    return model
+
+
 MAKERS = {
+    "network-bayesian.smallnet": bayesian,
     "network.smallnet": lambda: network(2, "float64", x[:, :2] ** 2, "huber"),
     "network-classes.smallnet": lambda: network(3, "float32", x.argmax(axis=1), "cross_entropy"),
-    "table.smallnet": lambda: sn.train(table | {"u": np.sin(x[:, 0]), "v": 50 + x[:, 1] ** 2}, ["u", "v"], hidden=[6]),
+    "table.smallnet": lambda: sn.train(
+        table | {"u": np.sin(x[:, 0]), "v": 50 + x[:, 1] ** 2}, ["u", "v"], hidden=[6], folds=2
+    ),
     "table-classes.smallnet": lambda: sn.train(
-        table | {"kind": np.array(["ash", "elm", "oak"])[x.argmax(axis=1)]}, "kind", hidden=[6]
+        table | {"kind": np.array(["ash", "elm", "oak"])[x.argmax(axis=1)]}, "kind", hidden=[6], folds=2
     ),
 }
 
@@ -38,6 +47,8 @@ for name, make in MAKERS.items():
     model.save(folder / name)
     inputs = x[:4].tolist() if name.startswith("network") else {key: table[key][:4].tolist() for key in table}
     expected[name] = {"inputs": inputs, "outputs": model.predict(inputs).tolist()}
+    if name == "table.smallnet":
+        expected[name]["interval"] = [bound.tolist() for bound in model.predict_interval(inputs)]
     if name == "table-classes.smallnet":
         expected[name] |= {"classes": expected[name]["outputs"], "outputs": model.predict_proba(inputs).tolist()}
 index.write_text(

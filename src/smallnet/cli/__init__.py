@@ -1,18 +1,21 @@
 """The `smallnet` command. Each command imports what it needs only when it runs, so that `--help` is quick."""
 
+import io
 import sys
 from typing import Annotated
 
 import typer
 
 import smallnet
+from smallnet.cli.evaluate import evaluate
 from smallnet.cli.example import example
 from smallnet.cli.predict import predict
+from smallnet.cli.show import show
 from smallnet.cli.train import train
 from smallnet.errors import DivergenceError, InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in train, predict, example:
+for command in train, predict, evaluate, show, example:
     app.command()(command)
 
 
@@ -30,6 +33,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console's code page may lack a column name's letters
     try:
         app()
     except (InputError, DivergenceError) as error:

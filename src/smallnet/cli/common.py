@@ -5,12 +5,17 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from smallnet.errors import InputError
 
+if TYPE_CHECKING:
+    from smallnet.tables.model import TableModel
+
+ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `smallnet train` saved.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 TableArgument = Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV file, or one separated some other way.")]
 EncodingOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The table's encoding, if not UTF-8, UTF-16 or Windows-1252.")
@@ -22,6 +27,15 @@ DecimalOption = Annotated[
 
 def note(text: str) -> None:
     print(text, file=sys.stderr)
+
+
+def load_table_model(path: Path) -> "TableModel":
+    from smallnet.loading import load
+    from smallnet.network import Network
+
+    if isinstance(model := load(path), Network):
+        raise InputError(f"{path} is a bare network, which has no column names. Open it in Python with smallnet.load.")
+    return model
 
 
 def check_output(path: Path | None, *inputs: Path | None) -> None:

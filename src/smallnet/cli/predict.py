@@ -6,12 +6,21 @@ from typing import Annotated
 
 import typer
 
-from smallnet.cli.common import DecimalOption, EncodingOption, TableArgument, check_output, note
-from smallnet.errors import InputError
+from smallnet.cli.common import (
+    DecimalOption,
+    EncodingOption,
+    ModelArgument,
+    TableArgument,
+    check_output,
+    load_table_model,
+    note,
+)
+from smallnet.cli.summary import counted, note_extrapolation
+from smallnet.files import replacing
 
 
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `smallnet train` saved.")],
+    model: ModelArgument,
     table: TableArgument,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here, and not to standard output.")] = None,
     encoding: EncodingOption = None,
@@ -19,19 +28,14 @@ def predict(
 ) -> None:
     """Write a table back as CSV, with the model's predictions added."""
     check_output(out, model, table)
-    from smallnet.files import replacing
-    from smallnet.loading import load
-    from smallnet.tables.model import TableModel
     from smallnet.tables.output import write_csv
-    from smallnet.tables.sources import as_table
 
-    if not isinstance(loaded := load(model), TableModel):
-        raise InputError(f"{model} is a bare network, which has no column names. Open it in Python with smallnet.load.")
-    result = loaded.predict_table(as_table(table, encoding=encoding, decimal=decimal))
+    result = load_table_model(model).predict_table(table, encoding=encoding, decimal=decimal)
     if out is None:
         write_csv(result, sys.stdout.buffer)
         sys.stdout.flush()
-        return
-    with replacing(out) as stream:
-        write_csv(result, stream)
-    note(f"Wrote {len(result):,} rows to {out}.")
+    else:
+        with replacing(out) as stream:
+            write_csv(result, stream)
+        note(f"Wrote {counted(len(result), 'row')} to {out}.")
+    note_extrapolation(int(result["extrapolated"].sum()), len(result))

@@ -6,45 +6,63 @@ from typing import Annotated, Any
 
 import typer
 
-from smallnet.cli.common import DecimalOption, EncodingOption, TableArgument, check_output, note, progress_bar
-from smallnet.cli.summary import print_summary
+from smallnet.cli.common import (
+    DecimalOption,
+    EncodingOption,
+    JsonOption,
+    TableArgument,
+    check_output,
+    note,
+    progress_bar,
+)
+from smallnet.cli.summary import note_extrapolation, print_summary
 from smallnet.errors import InputError
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
 
 
 def train(
     table: TableArgument,
-    target: Annotated[list[str], typer.Option(metavar="COLUMN", help="The column to predict. Repeat for several.")],
-    ignore: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out. May repeat.")
-    ] = None,
-    test: Annotated[Path | None, typer.Option(metavar="TABLE", help="Measure the error on this table.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="MODEL", help="Where to save the model.")] = None,
-    task: Annotated[
-        str | None, typer.Option(metavar="NAME", help="regression or classification. Guessed if left out.")
-    ] = None,
-    hidden: Annotated[str | None, typer.Option(metavar="64,64", help="The hidden layers' sizes.")] = None,
-    solver: Annotated[str, typer.Option(metavar="NAME", help="adam or sgd.")] = "adam",
-    seed: Annotated[int, typer.Option(metavar="N", help="Fixes every random choice.")] = 0,
+    target: Annotated[list[str], _option("COLUMN", "The column to predict. Repeat for several.")],
+    ignore: Annotated[list[str] | None, _option("COLUMN", "A column to leave out. May repeat.")] = None,
+    test: Annotated[Path | None, _option("TABLE", "Measure the error on this table too.")] = None,
+    out: Annotated[Path | None, _option("MODEL", "Where to save the model.")] = None,
+    task: Annotated[str | None, _option("NAME", "regression or classification.")] = None,
+    hidden: Annotated[str | None, _option("64,64", "The hidden layers' sizes.")] = None,
+    activation: Annotated[str | None, _option("NAME", "silu, tanh, relu, leaky_relu, sigmoid or identity.")] = None,
+    solver: Annotated[str | None, _option("NAME", "adam, sgd, lbfgs, lm or bayesian.")] = None,
+    epochs: Annotated[int | None, _option("N", "Passes over the rows.")] = None,
+    weight_decay: Annotated[float | None, _option("X", "Regularisation. 0 for none.")] = None,
+    folds: Annotated[int | None, _option("N", "Networks of each kind in the ensemble.")] = None,
+    seed: Annotated[int, _option("N", "Fixes every random choice.")] = 0,
     encoding: EncodingOption = None,
     decimal: DecimalOption = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
-    """Train a model on a table, and print its error on rows it did not train on."""
+    """Train a model on a table, and print its error on rows it did not train on.
+
+    Whatever the options leave open is chosen from the data.
+    """
     check_output(out, table, test)
-    sizes: dict[str, Any] = {} if hidden is None else {"hidden": _parse_sizes(hidden)}
-    from smallnet.tables.recipe import train
+    sizes = None if hidden is None else _parse_sizes(hidden)
+    from smallnet.tables.train import train
 
     with progress_bar("Training") as progress:
         model = train(
-            table, target, ignore=ignore or (), test=test, task=task, solver=solver, seed=seed,
-            encoding=encoding, decimal=decimal, progress=progress, **sizes,
+            table, target, ignore=ignore or (), test=test, task=task, hidden=sizes, activation=activation,
+            solver=solver, epochs=epochs, weight_decay=weight_decay, folds=folds, seed=seed,
+            encoding=encoding, decimal=decimal, progress=progress,
         )  # fmt: skip
     if out:
         model.save(out)
     if as_json:
-        print(json.dumps({"inputs": model.inputs, **model.summary}, indent=2))
+        print(json.dumps({"inputs": model.inputs.names, **model.summary}, indent=2))
     else:
         print_summary(model)
+    if scores := model.summary.get("test"):
+        note_extrapolation(scores["extrapolated_rows"], scores["rows"])
     note(f"Saved the model as {out}." if out else "The model was not saved. To keep it, add --out MODEL.")
 
 

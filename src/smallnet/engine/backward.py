@@ -127,7 +127,7 @@ class _Block:
         return Outputs(self._plan.outputs, z, targets, self._settings, send_back, spare)
 
     def backward(self, *, per_sample: bool) -> None:
-        first_with_weights = self._plan.slots[0].layer
+        first_with_weights = self._plan.trained_slots[0].layer
         for number in reversed(range(first_with_weights, len(self._frames))):
             layer, frame = self._plan.layers[number], self._frames[number]
             (layer.write_jacobian if per_sample else layer.add_gradients)(frame)

@@ -22,7 +22,8 @@ _MOST_SHARE_BYTES = 300_000_000  # each share sums into a matrix of its own
 
 def _places(plan: Plan) -> Array:
     """Where each entry of the unpadded vector lies in the padded one."""
-    return np.concatenate([view.ravel() for view in plan.views(np.arange(plan.size))])
+    pairs = zip(plan.slots, plan.views(np.arange(plan.size)), strict=True)
+    return np.concatenate([view.ravel() for slot, view in pairs if slot.parameter.trained])
 
 
 class FullBatch:
@@ -38,6 +39,7 @@ class FullBatch:
         end_epoch: Callable[[float], StopReason | None],
     ) -> None:
         self._state, self._twin, self._end_epoch = state, State.blank(precise, state.key), end_epoch
+        self._twin.set_weights(state.plan.views(state.parameters.array))
         self._objective, self._rows, self._threads = objective, rows, threads
         self._places, self._twin_places = _places(state.plan), _places(precise)
         self._measuring = Sweep(self._twin, objective, rows, threads, backward=False)
@@ -47,7 +49,9 @@ class FullBatch:
         self.penalised = self._places < state.plan.penalised_size
         self.groups = _groups(precise)
         self.l1, self.l2, self.loss_kind = objective.l1, objective.l2, objective.loss.kind
-        counted = len(rows.x) if rows.sample_weight is None else int(np.count_nonzero(rows.sample_weight))
+        counted = rows.count
+        if (weights := rows.sample_weight) is not None:
+            counted = int(np.count_nonzero(weights if rows.subset is None else weights[rows.subset]))
         self.observations = counted * rows.y.shape[1]
         self.memory = state.memory
         self.findings: dict[str, float] = {}
@@ -77,15 +81,9 @@ class FullBatch:
 
 def _groups(plan: Plan) -> Array:
     """One group for each array. The first is split by input, so that an input of no use can be shut out."""
-    import os
-
-    sizes = [math.prod(slot.parameter.shape) for slot in plan.slots]
-    inputs = plan.slots[0].parameter.shape[0]
-    g = os.environ.get("GR", "ard")
-    if g == "one":
-        return np.zeros(sum(sizes), int)
-    if g == "ard":
-        sizes[:1] = [sizes[0] // inputs] * inputs
+    first, *sizes = (math.prod(slot.parameter.shape) for slot in plan.trained_slots)
+    inputs = plan.trained_slots[0].parameter.shape[0]
+    sizes = [first // inputs] * inputs + sizes
     return np.repeat(np.arange(len(sizes)), sizes)
 
 
@@ -102,7 +100,7 @@ class _GaussNewton:
 
     def __init__(self, state: State, objective: Objective, rows: Rows, threads: int) -> None:
         self._plan = plan = state.plan
-        self._rows, self._threads = len(rows.x), threads
+        self._rows, self._translate, self._threads = rows.count, rows.translate, threads
         self._kernel = jacobian_kernel(plan, type(objective.loss), spread_stride(_CHUNK_ROWS, plan.target))
         self._examples = pack_examples(state, objective, rows, training=False)
         chunks = -(-self._rows // _CHUNK_ROWS)
@@ -131,6 +129,7 @@ class _GaussNewton:
     def _add(self, share: _Share, first: int, output: int) -> None:
         count = min(self._chunk_rows, self._rows - first)
         np.minimum(np.arange(first, first + self._chunk_rows), self._rows - 1, out=share.order.array, casting="unsafe")
+        self._translate(share.order.array)
         addresses = self._examples.address, share.workspace.address, share.jacobian.address, share.order.address
         self._kernel.run(*addresses, count, self._rows, output)
         jacobian = share.jacobian.array[:, :count]

@@ -49,10 +49,14 @@ class Plan:
     def outputs(self) -> int:
         return math.prod(self.shapes[-1])
 
+    @property
+    def trained_slots(self) -> list[Slot]:
+        return [slot for slot in self.slots if slot.parameter.trained]
+
     @functools.cached_property
     def count(self) -> int:
-        """Of parameters, without the padding."""
-        return sum(math.prod(slot.parameter.shape) for slot in self.slots)
+        """Of trained parameters, without the padding."""
+        return sum(math.prod(slot.parameter.shape) for slot in self.trained_slots)
 
     @functools.cached_property
     def work(self) -> int:
@@ -82,7 +86,7 @@ def plan_for(layers: Iterable[Layer], inputs: Shape, target: Target) -> Plan:
 def _plan(layers: tuple[Layer, ...], inputs: Shape, target: Target) -> Plan:
     shapes = _shapes(layers, inputs)
     parameters = [(n, each) for n, layer in enumerate(layers) for each in layer.parameters(shapes[n], target.lanes)]
-    if not parameters:
+    if not any(each.trained for _, each in parameters):
         raise InputError("The network has no weights to train. Add a Dense layer.")
     if (count := sum(math.prod(each.shape) for _, each in parameters)) > MAX_WEIGHTS:
         raise InputError(f"The network has {count:,} weights, and the limit is {MAX_WEIGHTS:,}. Use smaller layers.")

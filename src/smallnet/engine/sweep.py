@@ -37,8 +37,18 @@ class Rows:
 
     x: Array
     y: Array
-    sample_weight: Array | None  # with a mean of 1
+    sample_weight: Array | None  # with a mean of 1 over the rows in use
     magnitude: float  # the largest absolute value in x and y
+    subset: Array | None = None  # the numbers of the rows in use, as int32, if not all are
+
+    @property
+    def count(self) -> int:
+        return len(self.x if self.subset is None else self.subset)
+
+    def translate(self, places: Array) -> None:
+        """Overwrite places among the rows in use with those rows' numbers."""
+        if self.subset is not None:
+            places[:] = self.subset[places]
 
 
 @dataclass(frozen=True)
@@ -72,7 +82,7 @@ class Sweep:
         backward: bool = True,
     ) -> None:
         plan, real = state.plan, state.plan.target.precision
-        self._state, self._rows = state, len(rows.x)
+        self._state, self._rows, self._translate = state, rows.count, rows.translate
         self._schedule = solver and as_schedule(solver.learning_rate)
         self._batch_rows = batch_rows = min(batch_rows, self._rows)
         self._shuffle = shuffle and batch_rows < self._rows
@@ -151,6 +161,7 @@ class Sweep:
         wanted = min(wanted, most_rows)
         count = wanted + self._round_rows
         self._fill_order.run(self._order.address, count, position, epoch, self._rows, state.key, self._shuffle)
+        self._translate(self._order.array[:count])
         if self._schedule:
             per_epoch = -(-self._rows // self._batch_rows)
             epochs_on, last_position = divmod(position + wanted - 1, self._rows)

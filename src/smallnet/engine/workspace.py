@@ -54,7 +54,7 @@ def layer_parameters(plan: Plan, layer: int, vector: Value) -> dict[str, Buffer]
 def layer_jacobian(plan: Plan, layer: int, jacobian: Buffer) -> dict[str, Buffer]:
     """One layer's rows of a [parameter, sample] matrix with no padding between parameters."""
     parts, row = {}, 0
-    for number, parameter, *_ in plan.slots:
+    for number, parameter, *_ in plan.trained_slots:
         if number == layer:
             parts[parameter.name] = jacobian.starting_at(row).reshape(*parameter.shape[1:], jacobian.strides[0])
         row += math.prod(parameter.shape)

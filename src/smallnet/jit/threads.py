@@ -6,10 +6,11 @@ import queue
 import sys
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
+_POLL_SECONDS = 0.02  # once polars is loaded, Ctrl-C no longer ends a wait that has no time limit
 
 
 def available_threads() -> int:
@@ -73,8 +74,9 @@ def for_each(work: Callable[[_Item], object], items: Iterable[_Item], threads: i
     finally:
         remaining.clear()
         for busy in locks:  # a helper that has not begun will find nothing left
-            with busy:
+            while not busy.acquire(timeout=_POLL_SECONDS):
                 pass
+            busy.release()
     if errors:
         raise errors[0]
 
@@ -91,6 +93,8 @@ def interruptibly(work: Callable[[], _Item]) -> _Item:
 
     thread = threading.Thread(target=attempt, name="smallnet")
     if threading.current_thread() is threading.main_thread() and _start(thread):  # Ctrl-C reaches no other
+        while not wait([outcome], _POLL_SECONDS).done:
+            pass
         return outcome.result()
     return work()
 

@@ -3,7 +3,8 @@
 from smallnet.layers.base import Layer
 from smallnet.layers.dense import Dense
 from smallnet.layers.dropout import Dropout
+from smallnet.layers.ramps import Ramps
 
-LAYERS: dict[str, type[Layer]] = {kind.__name__: kind for kind in (Dense, Dropout)}
+LAYERS: dict[str, type[Layer]] = {kind.__name__: kind for kind in (Dense, Dropout, Ramps)}
 
-__all__ = ["LAYERS", "Dense", "Dropout", "Layer"]
+__all__ = ["LAYERS", "Dense", "Dropout", "Layer", "Ramps"]

@@ -27,6 +27,7 @@ class Parameter:
     shape: Shape
     penalised: bool
     vector_axis: int = 0
+    trained: bool = True
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,8 @@ class LevenbergMarquardt(FullBatchSolver):
     def check(self, size: int, l1: float, loss_kind: str) -> None:
         if size > MAX_PARAMETERS:
             raise InputError(
-                f"Levenberg-Marquardt takes up to {MAX_PARAMETERS:,} weights. This network has {size:,}, which would need "
-                f'{_MATRICES * 8 * size**2 / 1e9:,.1f} GB. Use fewer units, or the solver "lbfgs" or "adam".'
+                f"Levenberg-Marquardt takes up to {MAX_PARAMETERS:,} weights. This network has {size:,}, which would "
+                f'need {_MATRICES * 8 * size**2 / 1e9:,.1f} GB. Use fewer units, or the solver "lbfgs" or "adam".'
             )
         if l1:
             raise InputError('Levenberg-Marquardt needs a smooth penalty, and l1 is not. Use l2, or the solver "adam".')
@@ -69,14 +69,18 @@ class LevenbergMarquardt(FullBatchSolver):
             damping = max(damping or self.damping * largest, 1e-15 * largest)
             objective = loss + decay @ w**2 / 2
             found = _damped_step(problem, w, objective, gradient + decay * w, curvature, decay, damping)
-            if found is None:
+            if found is None and not self.bayesian:
                 return StopReason.PLATEAU
-            w, loss, gain, damping = found
-            steps, slow_steps = steps + 1, slow_steps + 1 if gain < self.tolerance * objective else 0
+            w, loss, gain, damping = found or (w, loss, 0.0, damping)  # new decays may yet move the minimum
+            warming_up = self.bayesian and steps < _WARM_UP_STEPS
+            steps, slow_steps = (
+                steps + 1,
+                slow_steps + 1 if gain <= self.tolerance * objective and not warming_up else 0,
+            )
             memory["lm"] = [damping, steps, slow_steps]
             if reason := problem.accept(w, loss):
                 return reason
-            if slow_steps >= _SLOW_STEPS + self.bayesian * (steps <= 2 * _WARM_UP_STEPS) * _WARM_UP_STEPS:
+            if slow_steps >= _SLOW_STEPS:
                 return StopReason.PLATEAU
 
 

@@ -3,6 +3,7 @@
 A schedule reads the network's own count of epochs, which carries on from one `fit` to the next.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +16,11 @@ from smallnet.jit.memory import Array
 
 
 class Schedule(ABC):
+    @property
+    def length(self) -> float:
+        """The epochs after which the rate is too low to be of use."""
+        return math.inf
+
     @abstractmethod
     def __call__(self, epochs: Array) -> Array:
         """The rate after each of these numbers of epochs. Steps within an epoch count as fractions."""
@@ -37,6 +43,10 @@ class Cosine(Schedule):
         check_number("epochs", self.epochs, positive=True)
         check_number("end", self.end)
 
+    @property
+    def length(self) -> float:
+        return math.inf if self.end else self.epochs
+
     def __call__(self, epochs: Array) -> Array:
         return _ease(self.start, self.end, epochs / self.epochs)
 
@@ -54,6 +64,10 @@ class OneCycle(Schedule):
         check_number("peak", self.peak, positive=True)
         check_number("epochs", self.epochs, positive=True)
         check_number("warmup", self.warmup, positive=True, below=1)
+
+    @property
+    def length(self) -> float:
+        return self.epochs
 
     def __call__(self, epochs: Array) -> Array:
         done = epochs / self.epochs
@@ -97,7 +111,10 @@ class _EachEpoch(Schedule):
     def __call__(self, epochs: Array) -> Array:
         whole = epochs.astype(np.int64)
         numbers = range(whole[0], whole[-1] + 1)
-        rates = [check_number(f"The learning rate for epoch {number}", self.function(number)) for number in numbers]
+        rates = [
+            check_number(f"The learning rate for epoch {number}", np.asarray(self.function(number))[()])
+            for number in numbers
+        ]
         return np.repeat(rates, np.bincount(whole - whole[0]))
 
 

@@ -1,5 +1,6 @@
-"""A model of a table: a network, with the names and scales of its columns."""
+"""A model of a table: an ensemble of networks, with the names and scales of its columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,74 +9,113 @@ import polars as pl
 
 from smallnet import modelfile
 from smallnet.arrays import as_inputs, check_finite
-from smallnet.errors import InputError
+from smallnet.errors import InputError, check_choice
 from smallnet.files import PathLike
 from smallnet.jit.memory import Array
 from smallnet.modelfile import Contents
-from smallnet.network import Network
-from smallnet.tables.scaling import Scaling
+from smallnet.recipe.data import softmax
+from smallnet.recipe.ensemble import Ensemble
+from smallnet.tables.decimals import MARKS, with_plain_numbers
+from smallnet.tables.inputs import Inputs
 from smallnet.tables.sources import TableLike, as_table
-from smallnet.tables.targets import Classes, Targets, check_distinct, restore_targets
+from smallnet.tables.table import Table
+from smallnet.tables.targets import Classes, Numbers, Targets, restore_targets
 
 
 @dataclass(frozen=True, eq=False)
 class TableModel:
-    """What `train` returns. `summary` holds its error on rows it did not train on, beside a linear model's."""
+    """What `train` returns. `summary` holds its error on rows it did not train on, beside a linear model's.
 
-    inputs: tuple[str, ...]
-    scaling: Scaling
+    Its methods match a table's columns by name. A bare array must hold the columns of `inputs.names`, in order.
+    """
+
+    inputs: Inputs
     targets: Targets
-    network: Network
+    ensemble: Ensemble
+    linear: Ensemble  # the baseline
+    decimal: str | None  # the training file's mark, if it showed one
     summary: dict[str, Any]
 
     def __repr__(self) -> str:
-        return f"<TableModel: {self.targets.task} of {', '.join(self.targets.names)} from {len(self.inputs)} inputs>"
+        targets, inputs = ", ".join(self.targets.names), len(self.inputs.names)
+        return f"<TableModel: {self.targets.task} of {targets} from {inputs} inputs>"
 
     def predict(self, table: TableLike) -> Array:
-        """Numbers in the target's units, (rows,) or (rows, targets), or each row's likeliest class.
+        """Numbers in the target's units, (rows,) or (rows, targets), or each row's likeliest class."""
+        return self.targets.predictions(self.ensemble.outputs(self._x(table))[0])
 
-        Columns are matched by name. A bare array must hold the columns of `inputs`, in that order.
-        """
-        return self.targets.predictions(self._outputs(table))
+    def predict_interval(self, table: TableLike) -> tuple[Array, Array]:
+        """(low, high), each shaped like `predict`. A 90% interval, for rows like the training rows."""
+        if not isinstance(self.targets, Numbers):
+            raise InputError("This model predicts classes, not numbers. Use predict_proba.")
+        low, high = map(self.targets.predictions, self.targets.bounds(*self.ensemble.outputs(self._x(table))))
+        return low, high
 
     def predict_proba(self, table: TableLike) -> Array:
         """(rows, classes), in the order of `targets.classes`."""
         if not isinstance(self.targets, Classes):
-            raise InputError("This model predicts numbers, not classes. Use predict.")
-        return self._outputs(table)
+            raise InputError("This model predicts numbers, not classes. Use predict or predict_interval.")
+        return softmax(self.ensemble.outputs(self._x(table))[0])
 
-    def predict_table(self, table: TableLike) -> pl.DataFrame:
-        """What `smallnet predict` writes: the table's own columns, then the predictions."""
-        rows = as_table(table)
-        added = self.targets.columns(self._outputs(rows))
-        if taken := [column.name for column in added if column.name in rows.cells.columns]:
+    def predict_table(
+        self, table: TableLike, *, encoding: str | None = None, decimal: str | None = None
+    ) -> pl.DataFrame:
+        """What `smallnet predict` writes: the table's own columns, the predictions, and `extrapolated`."""
+        rows = self._read(table, self.inputs.names, encoding, decimal)
+        x, outside = self.inputs.from_table(rows)
+        added = self.targets.columns(*self.ensemble.outputs(x)) | {"extrapolated": pl.Series(outside)}
+        if taken := [name for name in added if name in rows.columns]:
             raise InputError(f"{rows.source} already has a column {taken[0]!r}. Rename or remove it.")
-        return rows.cells.hstack(added)
+        return pl.DataFrame(rows.columns | added)
 
-    def _outputs(self, table: TableLike) -> Array:
-        if isinstance(table, np.ndarray | list):
-            values = as_inputs("table", table, (len(self.inputs),))
-            check_finite("table", values, "float64")
-        else:
-            table = as_table(table)
-            values = table.numbers(table.find_all(self.inputs), "The model was trained on numbers there.")
-        return self.network.predict(self.scaling.apply(values.astype(np.float64, copy=False)))
+    def evaluate(self, table: TableLike, *, encoding: str | None = None, decimal: str | None = None) -> dict[str, Any]:
+        """The model's error on a table that has the targets too, beside the linear model's."""
+        whole = self._read(table, (*self.inputs.names, *self.targets.names), encoding, decimal)
+        rows = whole.with_values(self.targets.names)
+        (x, outside), truth = self.inputs.from_table(rows), self.targets.truth(rows)
+        return {
+            "rows": len(rows),
+            "rows_without_target": len(whole) - len(rows),
+            "extrapolated_rows": int(outside.sum()),
+            "model": self.targets.scores(truth, *self.ensemble.outputs(x)),
+            "linear": self.targets.scores(truth, self.linear.outputs(x)[0]),
+        }
+
+    def _read(self, table: TableLike, names: Sequence[str], encoding: str | None, decimal: str | None) -> Table:
+        rows = as_table(table, names, encoding, decimal)
+        return with_plain_numbers(rows, rows.find_all(names), trained_with=self.decimal)
+
+    def _x(self, table: TableLike) -> Array:
+        if not isinstance(table, np.ndarray | list):
+            return self.inputs.from_table(self._read(table, self.inputs.names, None, None))[0]
+        values = as_inputs("table", table, (len(self.inputs.names),))
+        check_finite("table", values, "float64")
+        return self.inputs.scaling.apply(values)
 
     def save(self, path: PathLike) -> None:
-        network, (targets, target_tensors) = self.network.contents(solver=False), self.targets.describe()
-        description = {"kind": "table", "inputs": self.inputs, **targets, "summary": self.summary}
-        tensors = {f"network.{name}": tensor for name, tensor in network.tensors.items()}
-        tensors |= self.scaling.tensors("inputs") | target_tensors
-        modelfile.write(path, Contents(description | {"network": network.description}, tensors))
+        description: dict[str, Any] = {"kind": "table", "decimal": self.decimal, "summary": self.summary}
+        tensors: dict[str, Array] = {}
+        parts = (
+            self.inputs.describe(),
+            self.targets.describe(),
+            self.ensemble.contents("ensemble"),
+            self.linear.contents("linear"),
+        )
+        for fields, arrays in parts:
+            description, tensors = description | fields, tensors | arrays
+        modelfile.write(path, Contents(description, tensors))
 
     @classmethod
     def from_contents(cls, contents: Contents) -> "TableModel":
         """The reverse of `save`. It trusts none of the values."""
-        description, tensors = contents
-        inputs, targets = check_distinct("inputs", description["inputs"], (str,)), restore_targets(*contents)
-        weights = {name.removeprefix("network."): each for name, each in tensors.items() if name.startswith("network.")}
-        network = Network.from_contents(Contents(description["network"], weights))
-        if (network.input_shape, network.output_shape) != ((len(inputs),), (targets.outputs,)):
-            raise InputError("its network does not fit its columns.")
-        scaling = Scaling.from_tensors(tensors, "inputs", len(inputs))
-        return cls(inputs, scaling, targets, network, dict(description["summary"]))
+        inputs, targets, decimal = (
+            Inputs.restore(*contents),
+            restore_targets(*contents),
+            contents.description["decimal"],
+        )
+        ensemble, linear = (
+            Ensemble.from_contents(contents, name, len(inputs.names), targets.outputs)
+            for name in ("ensemble", "linear")
+        )
+        decimal = None if decimal is None else check_choice("decimal mark", decimal, MARKS)
+        return cls(inputs, targets, ensemble, linear, decimal, dict(contents.description["summary"]))

@@ -16,6 +16,6 @@ def _as_text(cells: pl.Expr) -> pl.Expr:
 def write_csv(frame: pl.DataFrame, stream: BinaryIO) -> None:
     names = pl.DataFrame({"name": frame.columns}).select(_as_text(pl.col("name"))).transpose()
     stream.write(names.write_csv(include_header=False).encode())
-    numbered = frame.rename({name: str(index) for index, name in enumerate(frame.columns)})
+    numbered = pl.DataFrame({str(index): column for index, column in enumerate(frame)})
     for part in numbered.with_columns(_as_text(pl.col(pl.String))).iter_slices(100_000):
         stream.write(part.write_csv(include_header=False).encode())

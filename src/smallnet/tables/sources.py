@@ -1,32 +1,47 @@
 """Whatever a caller passes as a table."""
 
+import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from smallnet.errors import InputError
+from smallnet.errors import InputError, check_choice
+from smallnet.tables.decimals import MARKS
 from smallnet.tables.delimited import read_delimited
 from smallnet.tables.table import Table, check_names
 
 TableLike: TypeAlias = Any  # a path, a pandas, polars or Arrow table, or a dictionary of columns
 
 
-def as_table(data: TableLike, *, encoding: str | None = None, decimal: str | None = None) -> Table:
+def as_table(
+    data: TableLike, expected: Collection[str] = (), encoding: str | None = None, decimal: str | None = None
+) -> Table:
+    """`expected` names some of its columns, which tells a file's header from its data."""
+    if _first_user() != os.getpid():
+        raise InputError(
+            "Tables cannot be read in a process forked from one that has read them: polars would hang. "
+            'Use multiprocessing.get_context("spawn"), or joblib.'
+        )
+    if decimal is not None:
+        check_choice("decimal mark", decimal, MARKS)
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        return read_delimited(data, encoding, decimal)
-    columns = data.items() if isinstance(data, Mapping) else _frame_columns(data)
-    series = [_series(str(name), np.atleast_1d(values)) for name, values in columns]
-    check_names("The table", [each.name for each in series])
-    if len(lengths := {len(each) for each in series}) > 1:
+        return read_delimited(data, expected, encoding, decimal)
+    pairs = list(data.items()) if isinstance(data, Mapping) else _frame_columns(data)
+    check_names("The table", [str(name) for name, _ in pairs])
+    columns = {str(name): _series(str(name), np.atleast_1d(values)) for name, values in pairs}
+    if len(lengths := set(map(len, columns.values()))) > 1:
         raise InputError(f"The table's columns differ in length: {sorted(lengths)}.")
     if not any(lengths):
         raise InputError("The table has no rows.")
-    return Table("The table", pl.DataFrame(series), np.arange(*lengths), {})
+    return Table("The table", columns, np.arange(*lengths))
+
+
+_first_user = functools.cache(os.getpid)
 
 
 def _frame_columns(data: TableLike) -> list[tuple[str, Any]]:
@@ -53,5 +68,5 @@ def _series(name: str, values: Any) -> pl.Series:
     if values.ndim != 1:
         raise InputError(f"The table's column {name!r} has shape {values.shape}, but it must be flat.")
     if values.dtype.kind in "fiub":
-        return pl.Series(name, values.astype(np.float64) if values.dtype.kind == "f" else values)
-    return pl.Series(name, [None if value is None else str(value).strip() for value in values], pl.String)
+        return pl.Series(values.astype(np.float64, copy=False) if values.dtype.kind == "f" else values)
+    return pl.Series("", [None if value is None else str(value).strip() for value in values], pl.String)

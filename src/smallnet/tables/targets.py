@@ -1,7 +1,7 @@
-"""What a table model predicts: numbers, or one of several classes."""
+"""What a table model predicts: numbers with intervals, or one of several classes with probabilities."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -9,7 +9,10 @@ import polars as pl
 
 from smallnet.errors import InputError, check_choice
 from smallnet.jit.memory import Array
-from smallnet.tables.scaling import Scaling
+from smallnet.recipe.data import softmax
+from smallnet.recipe.intervals import Intervals
+from smallnet.recipe.scaling import Scaling
+from smallnet.tables.stored import distinct_values, stored_vectors
 from smallnet.tables.table import Label, Table
 
 MAX_CLASSES = 1000
@@ -20,52 +23,68 @@ _LEAST_ROWS_PER_NUMBERED_CLASS = 5
 
 Scores: TypeAlias = dict[str, dict[str, float]]  # by target, then by measure
 
+# `outputs` and `variance` below are what `Ensemble.outputs` returns.
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Numbers:
     task: ClassVar[str] = "regression"
     loss: ClassVar[str] = "squared_error"
 
     names: tuple[str, ...]
     scaling: Scaling
+    intervals: Intervals
 
     @property
     def outputs(self) -> int:
         return len(self.names)
 
     def truth(self, table: Table) -> Array:
-        return table.numbers(
-            table.find_all(self.names), "Several targets must all be numbers. For classes, train one model for each."
-        )
+        return _numbers(table, table.find_all(self.names))
 
     def for_network(self, truth: Array) -> Array:
         return self.scaling.apply(truth)
+
+    def calibrated(self, residuals: Array, variance: Array) -> "Numbers":
+        return replace(self, intervals=Intervals.calibrate(residuals, variance))
 
     def predictions(self, outputs: Array) -> Array:
         values = self.scaling.undo(outputs)
         return values[:, 0] if self.outputs == 1 else values
 
-    def columns(self, outputs: Array) -> list[pl.Series]:
-        """Rounded to a millionth of the target's spread, below which the digits are rounding error."""
-        columns = []
-        for name, values, spread in zip(self.names, self.scaling.undo(outputs).T, self.scaling.spread, strict=True):
-            decimals = 6 - int(np.floor(np.log10(spread))) if spread else 99
-            columns.append(pl.Series(f"predicted_{name}", values.round(decimals) if abs(decimals) < 23 else values))
+    def bounds(self, outputs: Array, variance: Array) -> tuple[Array, Array]:
+        """In the networks' units."""
+        reach = self.intervals.half_widths(variance)
+        return outputs - reach, outputs + reach
+
+    def columns(self, outputs: Array, variance: Array) -> dict[str, pl.Series]:
+        """Rounded to a ten-millionth of the target's spread, below which the digits are rounding error."""
+        columns, values = {}, [self.scaling.undo(each) for each in (outputs, *self.bounds(outputs, variance))]
+        for n, (name, spread) in enumerate(zip(self.names, self.scaling.spread, strict=True)):
+            decimals = 6 - int(np.floor(np.log10(spread))) if spread > 0 else 99
+            for suffix, each in zip(("", "_low", "_high"), values, strict=True):
+                rounded = each[:, n].round(decimals) if abs(decimals) < 23 else each[:, n]
+                columns[f"predicted_{name}{suffix}"] = pl.Series(rounded)
         return columns
 
-    def scores(self, truth: Array, outputs: Array) -> Scores:
+    def scores(self, truth: Array, outputs: Array, variance: Array | None = None) -> Scores:
         errors = Scaling.of(self.scaling.undo(outputs) - truth)
-        rmse, spread = np.hypot(errors.centre, errors.spread), Scaling.of(truth).spread
-        return {
-            name: {"rmse": float(error)} | ({"r2": float(1 - (error / size) ** 2)} if size else {})
-            for name, error, size in zip(self.names, rmse, spread, strict=True)
-        }
+        rmse, spread, scores = np.hypot(errors.centre, errors.spread), Scaling.of(truth).spread, {}
+        for n, name in enumerate(self.names):
+            scores[name] = {"rmse": float(rmse[n])}
+            if spread[n] > 1e-100 * rmse[n]:
+                scores[name]["r2"] = float(1 - (rmse[n] / spread[n]) ** 2)
+            if variance is not None:
+                low, high = (self.scaling.undo(bound)[:, n] for bound in self.bounds(outputs, variance))
+                scores[name]["coverage"] = float(np.mean((low <= truth[:, n]) & (truth[:, n] <= high)))
+        return scores
 
     def describe(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        return {"task": self.task, "targets": self.names}, self.scaling.tensors("targets")
+        vectors = vars(self.scaling) | self.intervals._asdict()
+        return {"task": self.task, "targets": self.names}, {f"targets.{name}": each for name, each in vectors.items()}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Classes:
     task: ClassVar[str] = "classification"
     loss: ClassVar[str] = "cross_entropy"
@@ -80,13 +99,12 @@ class Classes:
     def truth(self, table: Table) -> Array:
         column = table.find(self.names[0])
         labels, codes = table.labels(column)
-        known = {str(label): number for number, label in enumerate(self.classes)}
-        truth = np.array([known.get(str(label), -1) for label in labels])[codes]
+        known = {key: number for number, label in enumerate(self.classes) for key in (str(label), label)}
+        truth = np.array([known.get(label, known.get(str(label), -1)) for label in labels])[codes]
         if (unknown := truth < 0).any():
-            row = int(unknown.argmax())
-            listed = ", ".join(map(repr, self.classes[:12]))
+            row, listed = int(unknown.argmax()), ", ".join(map(repr, self.classes[:12]))
             raise InputError(
-                f"{table.place(row, column)}: the model has no class {labels[codes[row]]!r}. It has {listed}."
+                f"{table.place(row, column)}: the model has no class {labels[codes[row]]!r}, only {listed}."
             )
         return np.asarray(truth)
 
@@ -96,12 +114,13 @@ class Classes:
     def predictions(self, outputs: Array) -> Array:
         return np.asarray(np.array(self.classes)[outputs.argmax(axis=1)])
 
-    def columns(self, outputs: Array) -> list[pl.Series]:
-        chances = [pl.Series(f"probability_{label}", outputs[:, n]) for n, label in enumerate(self.classes)]
-        return [pl.Series(f"predicted_{self.names[0]}", self.classes).gather(outputs.argmax(axis=1)), *chances]
+    def columns(self, outputs: Array, variance: Array) -> dict[str, pl.Series]:
+        chances = softmax(outputs).astype(np.float32).T
+        columns = {f"predicted_{self.names[0]}": pl.Series("", self.classes).gather(outputs.argmax(axis=1))}
+        return columns | {f"probability_{label}": pl.Series(chances[n]) for n, label in enumerate(self.classes)}
 
-    def scores(self, truth: Array, outputs: Array) -> Scores:
-        chance = np.maximum(outputs[np.arange(len(truth)), truth].astype(np.float64), 1e-15)
+    def scores(self, truth: Array, outputs: Array, variance: Array | None = None) -> Scores:
+        chance = np.maximum(softmax(outputs)[np.arange(len(truth)), truth], 1e-15)
         accuracy = float((outputs.argmax(axis=1) == truth).mean())
         return {self.names[0]: {"accuracy": accuracy, "log_loss": float(-np.log(chance).mean())}}
 
@@ -112,11 +131,17 @@ class Classes:
 Targets: TypeAlias = Numbers | Classes
 
 
+def _numbers(table: Table, names: Sequence[str]) -> Array:
+    otherwise = "For classes, " + (
+        "use --task classification." if len(names) == 1 else "train a model for each target."
+    )
+    return np.column_stack([table.numbers(name, otherwise) for name in names])
+
+
 def learn_targets(table: Table, names: Sequence[str], task: str | None) -> Targets:
     task = _guess_task(table, names) if task is None else check_choice("task", task, TASKS)
     if task == "regression":
-        way_forward = "Several targets must all be numbers. For classes, train a model for each target."
-        return Numbers(tuple(names), Scaling.of(table.numbers(names, way_forward)))
+        return Numbers(tuple(names), Scaling.of(_numbers(table, names)), Intervals(*np.zeros((2, len(names)))))
     if len(names) > 1:
         raise InputError("Classification takes one target. Train a model for each.")
     classes, _ = table.labels(names[0])
@@ -144,16 +169,9 @@ def _guess_task(table: Table, names: Sequence[str]) -> str:
 
 def restore_targets(description: Mapping[str, Any], tensors: Mapping[str, Array]) -> Targets:
     """The reverse of `describe`. It trusts none of the values."""
-    names = check_distinct("targets", description["targets"], (str,))
+    names = distinct_values("targets", description["targets"], (str,))
     if check_choice("task", description["task"], TASKS) == "regression":
-        return Numbers(names, Scaling.from_tensors(tensors, "targets", len(names)))
+        centre, spread, *rest = stored_vectors(tensors, "targets", ("centre", "spread", *Intervals._fields), len(names))
+        return Numbers(names, Scaling(centre, spread), Intervals(*map(np.abs, rest)))
     (name,) = names
-    return Classes((name,), check_distinct("classes", description["classes"], (str, int, float, bool)))
-
-
-def check_distinct(what: str, values: Any, kinds: tuple[type, ...]) -> tuple[Any, ...]:
-    if not isinstance(values, list | tuple) or {type(value) for value in values} not in [{kind} for kind in kinds]:
-        raise InputError(f"its {what} are not a list of one kind of value.")
-    if len(set(values)) < len(values):
-        raise InputError(f"its {what} repeat.")
-    return tuple(values)
+    return Classes((name,), distinct_values("classes", description["classes"], (str, int, float, bool)))

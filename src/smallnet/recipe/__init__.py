@@ -1,0 +1,1 @@
+"""What to train when the user does not say: one recipe for all tables, on standardised arrays."""

@@ -1,0 +1,124 @@
+"""Trains an ensemble over folds, so that every row trains and every row is also predicted unseen."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from smallnet.jit.memory import Array
+from smallnet.jit.threads import available_threads, for_each
+from smallnet.recipe.blending import choose_shares, sharpness
+from smallnet.recipe.data import Data, spread_order
+from smallnet.recipe.designs import Choices, Design, candidates, logistic_design
+from smallnet.recipe.ensemble import Ensemble
+from smallnet.recipe.linear import least_squares_members
+from smallnet.recipe.members import Member, train_member
+
+LINEAR = "linear"
+_TRIAL_ROWS = 300  # predicted unseen by every design, before those that lag are dropped
+_LUCK = 1.5  # over √rows: the share of the loss by which a design may lag through chance alone
+_LEAST_HELP = 0.01  # of the loss
+
+
+class Result(NamedTuple):
+    ensemble: Ensemble
+    designs: dict[str, tuple[Design | None, float]]  # those in the ensemble, with their shares
+    unseen: Array  # each row's raw outputs, from the networks that did not train on it
+    linear: Ensemble
+    linear_unseen: Array
+
+
+class _CancelledError(Exception):
+    pass
+
+
+class _Trainer:
+    """Trains members side by side, one on each thread, so the result does not depend on their number."""
+
+    def __init__(self, data: Data, folds: list[Array], seed: int, progress: Callable[[float], object] | None) -> None:
+        self._data, self._folds, self._seed, self._progress = data, folds, seed, progress
+        self.members: dict[tuple[str, int], Member] = {}
+
+    def train(self, designs: Sequence[Design], folds: range, span: tuple[float, float]) -> None:
+        jobs = [(design, fold) for fold in folds for design in designs if (design.name, fold) not in self.members]
+        done, cancelled = [0.0] * len(jobs), threading.Event()
+
+        def work(number: int) -> None:
+            def report(fraction: float) -> None:
+                if cancelled.is_set():
+                    raise _CancelledError
+                done[number] = fraction
+                if self._progress:
+                    self._progress(span[0] + (span[1] - span[0]) * sum(done) / len(done))
+
+            design, fold = jobs[number]
+            seed = int(np.random.SeedSequence([self._seed, fold, *design.name.encode()]).generate_state(1)[0])
+            try:
+                self.members[design.name, fold] = train_member(design, self._data, self._folds[fold], seed, report)
+            except _CancelledError:
+                pass
+            except BaseException:
+                cancelled.set()
+                raise
+
+        try:
+            for_each(work, range(len(jobs)), available_threads())
+        finally:
+            cancelled.set()
+
+    def unseen(self, name: str, folds: range) -> Array:
+        return np.concatenate([self.members[name, fold].unseen for fold in folds])
+
+
+def train_ensemble(data: Data, choices: Choices, seed: int, progress: Callable[[float], object] | None) -> Result:
+    order = spread_order(data, np.random.default_rng(seed))
+    count = min(len(data), choices.folds or (10 if len(data) < 100 else 6 if len(data) < 100_000 else 4))
+    folds, every = [order[fold::count] for fold in range(count)], range(count)
+    rows = len(data) - len(folds[0])
+    trainer, designs = _Trainer(data, folds, seed, progress), candidates(data, rows, choices)
+    if data.has_classes:
+        trainer.train([logistic_design(rows)], every, (0, 0.05))
+    else:
+        trainer.members |= {(LINEAR, n): member for n, member in enumerate(least_squares_members(data, folds))}
+
+    def in_order(part: range) -> Data:
+        numbers = np.concatenate(folds[: len(part)])
+        return Data(data.x[: len(numbers), :0], data.y[numbers], data.loss, data.outputs)
+
+    trial = range(int(np.clip(_TRIAL_ROWS // len(folds[0]), 1, 2)))
+    trainer.train(designs, trial, (0.05, 0.35))
+    designs = _contenders(in_order(trial), designs, {each.name: trainer.unseen(each.name, trial) for each in designs})
+    trainer.train(designs, every, (0.35, 1))
+
+    truth, back = in_order(every), np.argsort(np.concatenate(folds))
+    outputs = {name: trainer.unseen(name, every) for name in [*(design.name for design in designs), LINEAR]}
+
+    def combine(shares: dict[str, float]) -> tuple[Ensemble, Array]:
+        weights = {name: share * sharpness(truth, outputs[name]) for name, share in shares.items()}
+        unseen = sum(np.float64(weight) * outputs[name] for name, weight in weights.items())
+        groups = tuple(tuple(trainer.members[name, fold].network for fold in every) for name in shares)
+        for network in (network for group in groups for network in group):
+            network.threads = None
+        factor = sharpness(truth, np.asarray(unseen))
+        return Ensemble(groups, tuple(factor * weight for weight in weights.values())), np.asarray(factor * unseen)
+
+    linear, linear_unseen = combine({LINEAR: 1})
+    networks_alone = combine(choose_shares(truth, {design.name: outputs[design.name] for design in designs}))[1]
+    line_wins = truth.row_losses(linear_unseen).mean() <= truth.row_losses(networks_alone).mean()
+    shares = {LINEAR: 1.0} if line_wins else choose_shares(truth, outputs)
+    ensemble, unseen = combine(shares)
+    by_name = {design.name: design for design in designs}
+    used = {name: (by_name.get(name), share) for name, share in shares.items()}
+    return Result(ensemble, used, unseen[back], linear, linear_unseen[back])
+
+
+def _contenders(truth: Data, designs: list[Design], outputs: dict[str, Array]) -> list[Design]:
+    """The designs that may yet turn out best, and those that add to the best so far."""
+    scaled = {name: sharpness(truth, each) * each for name, each in outputs.items()}
+    losses = {name: truth.row_losses(each).mean() for name, each in scaled.items()}
+    shares, best = choose_shares(truth, outputs), min(losses.values())
+    blend = truth.row_losses(np.sum([share * scaled[name] for name, share in shares.items()], axis=0)).mean()
+    helpers = shares if blend < best * (1 - _LEAST_HELP) else {}
+    close = best * (1 + _LUCK / len(truth) ** 0.5)
+    return [each for each in designs if losses[each.name] <= close or helpers.get(each.name, 0) > 0.2]

@@ -1,0 +1,33 @@
+"""Prediction intervals from out-of-fold residuals: conformal, and wider where the networks disagree."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from smallnet.jit.memory import Array
+
+COVERAGE = 0.9
+
+# Disagreement among a few networks is a noisy sign of error, so it starts to count only well above
+# its usual level, and once it is no longer negligible beside the error itself.
+_USUAL_VARIANCES = 5
+_SHARE_OF_ERROR = 0.01
+
+
+class Intervals(NamedTuple):
+    """The half-width for each target is factor·√(floor + the networks' variance)."""
+
+    factor: Array
+    floor: Array
+
+    @classmethod
+    def calibrate(cls, residuals: Array, variance: Array) -> "Intervals":
+        floor = _USUAL_VARIANCES * np.median(variance, axis=0) + _SHARE_OF_ERROR * np.mean(residuals**2, axis=0) + 1e-30
+        scores, rows = np.sort(np.abs(residuals) / np.sqrt(floor + variance), axis=0), len(residuals)
+        rank = math.ceil(COVERAGE * (rows + 1))
+        # Under nine rows, even the largest residual is too small. It is stretched by the shortfall.
+        return cls(scores[rank - 1] if rank <= rows else scores[-1] * 9 / rows, floor)
+
+    def half_widths(self, variance: Array) -> Array:
+        return np.asarray(self.factor * np.sqrt(self.floor + variance))

@@ -1,0 +1,107 @@
+"""`train`: from a table to a model, with its error on rows that it did not train on."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from smallnet.errors import InputError, check_choice, check_count, check_number
+from smallnet.layers.activations import ACTIVATIONS
+from smallnet.recipe.data import Data
+from smallnet.recipe.designs import Choices
+from smallnet.recipe.folds import Result, train_ensemble
+from smallnet.solvers import SOLVERS
+from smallnet.tables.decimals import with_plain_numbers
+from smallnet.tables.inputs import Inputs
+from smallnet.tables.model import TableModel
+from smallnet.tables.sources import TableLike, as_table
+from smallnet.tables.targets import Numbers, learn_targets
+
+_LEAST_ROWS = 4
+_MOST_FOLDS = 25
+
+
+def train(
+    table: TableLike,
+    target: str | Sequence[str],
+    *,
+    ignore: str | Sequence[str] = (),
+    test: TableLike | None = None,
+    task: str | None = None,
+    hidden: int | Sequence[int] | None = None,
+    activation: str | None = None,
+    solver: str | None = None,
+    epochs: int | None = None,
+    weight_decay: float | None = None,
+    folds: int | None = None,
+    seed: int = 0,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    progress: Callable[[float], object] | None = None,
+) -> TableModel:
+    """Learn to predict the `target` column or columns from all the others that are not in `ignore`.
+
+    `table` is a path, a data frame or a dictionary of columns. The error is measured out of fold, and
+    on `test` too. `task` is "regression" or "classification". Options that are left out are chosen from
+    the data. `encoding` and `decimal` settle files that can be read two ways.
+    """
+    choices = Choices(
+        hidden=None if hidden is None else [check_count("hidden", units) for units in _listed(hidden)],
+        activation=None if activation is None else check_choice("activation", activation, ACTIVATIONS),
+        solver=None if solver is None else check_choice("solver", solver, SOLVERS),
+        epochs=None if epochs is None else check_count("epochs", epochs),
+        weight_decay=None if weight_decay is None else check_number("weight_decay", weight_decay),
+        folds=None if folds is None else check_count("folds", folds, 2, _MOST_FOLDS),
+    )
+    seed = check_count("seed", seed, low=0)
+    wanted, ignored = ([str(name) for name in _listed(names)] for names in (target, ignore))
+    if not wanted:
+        raise InputError("Name at least one target column.")
+    whole = as_table(table, [*wanted, *ignored], encoding, decimal)
+    names = whole.find_all(wanted)
+    left_out = {*names, *map(whole.find, ignored)}
+    if not (input_names := [name for name in whole.columns if name not in left_out]):
+        raise InputError(f"{whole.source} has no columns left to predict from.")
+    rows = with_plain_numbers(whole.with_values(names), [*input_names, *names])
+    if len(rows) < _LEAST_ROWS:
+        raise InputError(f"{rows.source} has {len(rows)} rows with a target, and training needs {_LEAST_ROWS} or more.")
+    inputs, targets = Inputs.learn(rows, input_names), learn_targets(rows, names, task)
+    if test is not None:  # a fault in it should not wait for the training
+        test = as_table(test, [*input_names, *names], encoding, decimal)
+        unseen = with_plain_numbers(test, test.find_all([*input_names, *names]), rows.decimal).with_values(names)
+        inputs.from_table(unseen)
+        targets.truth(unseen)
+
+    truth = targets.truth(rows)
+    data = Data(inputs.from_table(rows)[0], targets.for_network(truth), targets.loss, targets.outputs)
+    result = train_ensemble(data, choices, seed, progress)
+    if isinstance(targets, Numbers):
+        sample = slice(None, None, 1 + len(data) // 100_000)
+        targets = targets.calibrated((data.y - result.unseen)[sample], result.ensemble.outputs(data.x[sample])[1])
+    summary = {
+        "task": targets.task,
+        "rows": len(rows),
+        "rows_without_target": len(whole) - len(rows),
+        "folds": len(result.ensemble.groups[0]),
+        "kinds": _kinds(result),
+        "model": targets.scores(truth, result.unseen),
+        "linear": targets.scores(truth, result.linear_unseen),
+    }
+    model = TableModel(inputs, targets, result.ensemble, result.linear, rows.decimal, summary)
+    return model if test is None else replace(model, summary=summary | {"test": model.evaluate(test)})
+
+
+def _listed(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+
+
+def _kinds(result: Result) -> list[dict[str, Any]]:
+    kinds = []
+    for (name, (design, share)), group in zip(result.designs.items(), result.ensemble.groups, strict=True):
+        kinds.append({"name": name, "share": share})
+        if design:
+            epochs = round(np.mean([network.epochs_trained for network in group]))
+            kinds[-1] |= {"hidden": list(design.hidden), "activation": design.activation, "epochs": epochs}
+            kinds[-1]["solver"] = design.solver_name
+    return kinds
