@@ -25,13 +25,15 @@ def textbook_fit(solver, x, y, batch_size, epochs, rate_at, l1=0, l2=0):
         for w, g, m, v in zip(weights, gradients, first, second, strict=True):
             g = g * min(1, (solver.clip_norm or math.inf) / norm)
             if isinstance(solver, sn.SGD):
-                m[:] = solver.momentum * m + g
-                change = g + solver.momentum * m if solver.nesterov else m
+                m[:] = solver.momentum * m + rate * g
+                change = rate * g + solver.momentum * m if solver.nesterov else m
             else:
                 m += (1 - solver.beta_1) * (g - m)
                 v += (1 - solver.beta_2) * (g * g - v)
-                change = m / (1 - solver.beta_1**step) / (np.sqrt(v / (1 - solver.beta_2**step)) + solver.epsilon)
-            w -= rate * (change + (w.ndim == 2) * solver.weight_decay * w)
+                change = (
+                    rate * m / (1 - solver.beta_1**step) / (np.sqrt(v / (1 - solver.beta_2**step)) + solver.epsilon)
+                )
+            w -= change + rate * (w.ndim == 2) * solver.weight_decay * w
     return weights
 
 

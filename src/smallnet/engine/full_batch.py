@@ -1,6 +1,5 @@
 """A network and its rows as a `Problem`: a function of one unpadded float64 vector."""
 
-import functools
 import math
 from collections.abc import Callable
 
@@ -44,6 +43,7 @@ class FullBatch:
         self._places, self._twin_places = _places(state.plan), _places(precise)
         self._measuring = Sweep(self._twin, objective, rows, threads, backward=False)
         self._differentiating = Sweep(self._twin, objective, rows, threads)
+        self._gauss_newton: _GaussNewton | None = None  # L-BFGS has no use for it
 
         self.start = state.parameters.array[self._places].astype(np.float64)
         self.penalised = self._places < state.plan.penalised_size
@@ -66,11 +66,8 @@ class FullBatch:
 
     def curvature(self, parameters: Array) -> Array:
         self._twin.parameters.array[self._twin_places] = parameters
+        self._gauss_newton = self._gauss_newton or _GaussNewton(self._twin, self._objective, self._rows, self._threads)
         return self._gauss_newton()
-
-    @functools.cached_property
-    def _gauss_newton(self) -> "_GaussNewton":
-        return _GaussNewton(self._twin, self._objective, self._rows, self._threads)
 
     def accept(self, parameters: Array, loss: float) -> StopReason | None:
         with np.errstate(over="ignore"):  # the fit checks that the weights are finite

@@ -40,6 +40,7 @@ class Plan:
     slots: tuple[Slot, ...]  # in layer order
     penalised_size: int  # weights come first in the vector, and biases after them
     size: int
+    work: int  # roughly how many multiply-adds predicting one row takes
 
     @property
     def inputs(self) -> int:
@@ -53,18 +54,12 @@ class Plan:
     def trained_slots(self) -> list[Slot]:
         return [slot for slot in self.slots if slot.parameter.trained]
 
-    @functools.cached_property
+    @property
     def count(self) -> int:
         """Of trained parameters, without the padding."""
         return sum(math.prod(slot.parameter.shape) for slot in self.trained_slots)
 
-    @functools.cached_property
-    def work(self) -> int:
-        """Roughly how many multiply-adds predicting one row takes."""
-        moving = 4 * (self.inputs + self.outputs) + 20
-        return moving + sum(layer.work(shape) for layer, shape in zip(self.layers, self.shapes, strict=False))
-
-    @functools.cached_property
+    @property
     def block_rows(self) -> int:
         """The most samples that go through the network together."""
         return _BLOCK_ROWS if _BLOCK_ROWS * self.work <= _BLOCK_WORK else 16
@@ -98,7 +93,9 @@ def _plan(layers: tuple[Layer, ...], inputs: Shape, target: Target) -> Plan:
                 slots[index] = Slot(number, parameter, offset, strides)
                 offset = round_up(offset + size, target.line)
         ends.append(offset)
-    return Plan(layers, shapes, target, tuple(slots[index] for index in sorted(slots)), ends[0], ends[1])
+    moving = 4 * (math.prod(shapes[0]) + math.prod(shapes[-1])) + 20
+    work = moving + sum(layer.work(shape) for layer, shape in zip(layers, shapes, strict=False))
+    return Plan(layers, shapes, target, tuple(slots[index] for index in sorted(slots)), ends[0], ends[1], work)
 
 
 def _shapes(layers: Sequence[Layer], inputs: Shape) -> tuple[Shape, ...]:

@@ -25,6 +25,7 @@ from smallnet.recipe.scaling import Scaling
 from smallnet.training import History
 
 _LEAST_ROWS_TO_HOLD_OUT = 60
+_LEAST_ROWS_TO_CARRY_OVER = 10  # into new units. Weights fitted to fewer are as good as a fresh start.
 _INPUTS: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
 _PREDICTED_NUMBERS = 1 << 22  # of a sparse matrix, made dense at a time
 
@@ -127,8 +128,10 @@ class BaseMLP(Parameters, ABC):
             a, b = (pooled(old, self._seen_weight, new, total) for old, new in zip(self._seen, seen, strict=True))
             seen, total = (a, b), total + self._seen_weight
             if self._units.is_far_from(units := Units.of(*seen)):
-                self._network.set_weights(self._units.carry_over(self._network.weights, units))
+                if self._seen_rows >= _LEAST_ROWS_TO_CARRY_OVER:
+                    self._network.set_weights(self._units.carry_over(self._network.weights, units))
                 self._units = units
+        self._seen_rows: int = len(x) + (0 if first else self._seen_rows)
         self._seen: tuple[Scaling, Scaling] = seen
         self._seen_weight: float = total
 
@@ -139,9 +142,11 @@ class BaseMLP(Parameters, ABC):
     def _train(
         self, data: Data, held_out: Data | None, choices: Choices, *, first: bool, incremental: bool
     ) -> tuple[Run, History]:
-        """With no solver implied, each of the recipe's designs is trained, and held-out rows choose among them."""
-        whole, open_choice = data, choices.solver is None and (held_out or len(data) >= _LEAST_ROWS_TO_HOLD_OUT)
-        if not (held_out or incremental) and (self.early_stopping or open_choice):
+        """Where the user leaves it open, each of the recipe's designs is trained, and held-out rows choose."""
+        whole, open_choice = data, not choices.full_batch and self._leaves_decay_open(incremental=incremental)
+        may_hold_out = self.early_stopping is None and not self._has_steady_rate(incremental=incremental)
+        wants_rows = self.early_stopping or (open_choice and may_hold_out and len(data) >= _LEAST_ROWS_TO_HOLD_OUT)
+        if wants_rows and not (held_out or incremental):
             share = (
                 (0.1 if self.early_stopping else 0.15) if self.validation_fraction is None else self.validation_fraction
             )
@@ -158,7 +163,7 @@ class BaseMLP(Parameters, ABC):
             network = start
             if network is None or list(network.layers) != design.layers(data.outputs):  # the dropout may have changed
                 dtype = "float32" if design.solver_name in ("adam", "sgd") else "float64"
-                network = design.network(data, self._seed, threads=None, dtype=dtype)
+                network = design.network(data, self._seed, threads=None, dtype=dtype, more_to_come=incremental)
                 network.set_weights((start or network).weights)
             run = Run(self, design, network, data, self._loss()[1], held_out, self._score, incremental)
             return run, run.train()

@@ -79,6 +79,15 @@ class Parameters(BaseEstimator):  # type: ignore[misc]
         "dropout": [_SHARE],
     }
 
+    def _has_steady_rate(self, *, incremental: bool) -> bool:
+        """The recipe's one-cycle rate must know when training ends. It is used unless something else decides that."""
+        given = self.learning_rate, self.learning_rate_init, self.tol, self.n_iter_no_change
+        return bool(incremental or self.warm_start or self.early_stopping or any(each is not None for each in given))
+
+    def _leaves_decay_open(self, *, incremental: bool) -> bool:
+        """The recipe's weight decay is set for its own rate, and for one run from start to end."""
+        return self.alpha is None and self.learning_rate_init is None and not (incremental or self.warm_start)
+
     def _choices(self, *, incremental: bool) -> Choices:
         implied = (
             incremental or self.warm_start or self.dropout or any(getattr(self, n) is not None for n in _IMPLY_ADAM)

@@ -19,7 +19,7 @@ from smallnet.training import History
 
 # scikit-learn's defaults, for what is left out where the recipe has no say.
 _ALPHA, _TOLERANCE, _PATIENCE, _EPOCHS = 1e-4, 1e-4, 10, 200
-_STEADY_RATES = {"adam": 0.002, "sgd": 0.01}
+_STEADY_RATES = {"adam": 0.004, "sgd": 0.01}
 _LOWEST_ADAPTIVE_RATE = 1e-6
 
 
@@ -51,10 +51,8 @@ class Run:
         p, self.scores = self.parameters, list[float]()
         self._stepwise = isinstance(self.design.solver, StepwiseSolver)
         self._reported, self._ratio = loss_ratios(self.data)
-        # The recipe's one-cycle rate must know when training ends, and is used whenever nothing else decides that.
-        ends_itself = p.early_stopping or p.tol is not None or p.n_iter_no_change is not None
-        has_rate = p.learning_rate is not None or p.learning_rate_init is not None
-        self._steady = self._stepwise and bool(self.incremental or p.warm_start or ends_itself or has_rate)
+        self._steady = self._stepwise and p._has_steady_rate(incremental=self.incremental)
+        self._recipe_decays = self._stepwise and p._leaves_decay_open(incremental=self.incremental)
         self.rate = _given(p.learning_rate_init, _STEADY_RATES.get(self.design.solver_name))
         self._first_epoch = self.network.epochs_trained
         self._lowest, self._stalled = math.inf, 0
@@ -69,8 +67,8 @@ class Run:
             else self.design.epochs
         )
         batch_size = min(self.design.batch_size or len(data), len(data))
-        recipe_decays = (self._stepwise and not self._steady) or isinstance(self.design.solver, LevenbergMarquardt)
-        alpha = _given(p.alpha, 0 if recipe_decays else _ALPHA)
+        unpenalised = self._recipe_decays or isinstance(self.design.solver, LevenbergMarquardt)
+        alpha = _given(p.alpha, 0 if unpenalised else _ALPHA)
         batch_weight = batch_size * (1 if data.weight is None else data.weight.mean())
         # Evidence leaves nothing for held-out rows to decide, unless the user asks for that.
         keeps_best = held_out is not None and (p.early_stopping or self.design.solver_name != "bayesian")
@@ -92,7 +90,7 @@ class Run:
             self._check_rate(history)
             chose_length = self._steady or (not self._stepwise and (p.max_iter or p.max_fun))
             if chose_length and history.stop_reason in (StopReason.EPOCHS, StopReason.EVALUATIONS):
-                message = f"Training had not converged at its limit of {len(history.loss)} iterations. Raise max_iter."
+                message = f"Training stopped at {len(history.loss)} iterations, before it converged. Raise max_iter."
                 warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return history
 
@@ -103,7 +101,7 @@ class Run:
         if isinstance(solver, LevenbergMarquardt):
             return replace(solver, tolerance=_given(p.tol, solver.tolerance))
         assert isinstance(solver, Adam | SGD)
-        if self._steady or p.alpha is not None:
+        if not self._recipe_decays:
             solver = replace(solver, weight_decay=0)
         if isinstance(solver, Adam):
             given: dict[str, Any] = {
@@ -146,7 +144,7 @@ class Run:
         return True
 
     def _check_rate(self, history: History) -> None:
-        """A rate that is far too high need not overflow. It throws the loss above a constant's, and leaves a poor fit."""
+        """A rate that is far too high need not overflow. It throws the loss up, and leaves a poor fit."""
         if not self._stepwise or self.parameters.learning_rate_init is None:
             return
         constant, worst = self.data.constant_loss(), max(history.loss)

@@ -3,9 +3,7 @@
 import ctypes
 import functools
 import inspect
-import os
 import sys
-import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +11,7 @@ from typing import Any, TypeAlias
 
 from llvmlite import binding as llvm
 
-from smallnet.jit.target import Cpu, Target
+from smallnet.jit.target import Cpu, Target, llvm_lock
 from smallnet.jit.threads import interruptibly
 from smallnet.jit.trace import INDEX, INT32, POINTER, VOID, emit, tracing
 from smallnet.jit.values import Index, Value, call, coerce, constant, instruction
@@ -22,11 +20,6 @@ KernelSource: TypeAlias = Callable[..., Value | None]
 
 CACHED_KERNELS = 64  # of each kind
 GIVE_UP_CORE = "smallnet_give_up_core"
-
-# LLVM has global state. A child process must not inherit it half-changed, or with the lock held.
-_lock = threading.RLock()
-if sys.platform != "win32":
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 class Kernel:
@@ -39,14 +32,20 @@ class Kernel:
         )
 
     def _compile(self, text: str, cpu: Cpu) -> None:
-        """The engine gets only the object code. Given the module, it would hold 2 MB of compiler for each kernel."""
-        with _optimised(text, cpu) as module:
-            code = llvm.ObjectFileRef.from_data(_shared_machine(cpu).emit_object(module))
-            engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _new_machine(cpu))
-            engine.add_object_file(code)
-            engine.finalize_object()
+        with llvm_lock:  # around the whole call, since llvmlite's objects are freed as it returns
+            engine = _load(text, cpu)
             self.address: int = engine.get_function_address("kernel")
         weakref.finalize(self, _free, engine).atexit = False
+
+
+def _load(text: str, cpu: Cpu) -> Any:
+    """The engine gets only the object code. Given the module, it would hold 2 MB of compiler for each kernel."""
+    with _optimised(text, cpu) as module:
+        code = llvm.ObjectFileRef.from_data(_shared_machine(cpu).emit_object(module))
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _new_machine(cpu))
+    engine.add_object_file(code)
+    engine.finalize_object()
+    return engine
 
 
 def call_kernel(address: Value, *arguments: Index) -> Value:
@@ -57,7 +56,7 @@ def call_kernel(address: Value, *arguments: Index) -> Value:
 
 def assembly(source: KernelSource, target: Target) -> str:
     """The kernel's machine code as text, for any CPU: it need not run here."""
-    with _optimised(_module_text(source, target), target.cpu) as module:
+    with llvm_lock, _optimised(_module_text(source, target), target.cpu) as module:
         return str(_shared_machine(target.cpu).emit_assembly(module))
 
 
@@ -137,8 +136,8 @@ def _passes() -> Any:
 
 @contextmanager
 def _optimised(text: str, cpu: Cpu) -> Iterator[Any]:
-    """Holds the lock. Each module has a context of its own, since a context keeps every constant it has seen."""
-    with _lock, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+    """Each module has a context of its own, since a context keeps every constant it has seen."""
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.verify()
         with llvm.create_pass_builder(_shared_machine(cpu), llvm.create_pipeline_tuning_options(1)) as builder:
             _passes().run(module, builder)
@@ -146,5 +145,5 @@ def _optimised(text: str, cpu: Cpu) -> Iterator[Any]:
 
 
 def _free(engine: Any) -> None:
-    with _lock:
+    with llvm_lock:
         engine.close()

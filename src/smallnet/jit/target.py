@@ -1,14 +1,21 @@
 """The CPU and the precision that a kernel is compiled for."""
 
 import functools
+import os
+import sys
+import threading
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
 from llvmlite import binding as llvm
 
 Precision = Literal["float32", "float64"]
 CACHE_LINE_BYTES = 64
+
+# LLVM has global state. A child process must not inherit it half-changed, or with the lock held.
+llvm_lock = threading.RLock()
+if sys.platform != "win32":
+    os.register_at_fork(before=llvm_lock.acquire, after_in_parent=llvm_lock.release, after_in_child=llvm_lock.release)
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,8 @@ class Cpu:
 
 @functools.cache
 def host_cpu() -> Cpu:
-    return Cpu.describe(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    with llvm_lock:
+        return Cpu.describe(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
 
 
 @dataclass(frozen=True)
@@ -49,16 +57,16 @@ class Target:
     def host(cls, precision: Precision) -> "Target":
         return cls(host_cpu(), precision)
 
-    @functools.cached_property
+    @property
     def itemsize(self) -> int:
-        return np.dtype(self.precision).itemsize
+        return 4 if self.precision == "float32" else 8
 
-    @functools.cached_property
+    @property
     def lanes(self) -> int:
         """Numbers in one vector."""
         return self.cpu.vector_bytes // self.itemsize
 
-    @functools.cached_property
+    @property
     def line(self) -> int:
         """Numbers in one cache line: always a whole number of vectors."""
         return CACHE_LINE_BYTES // self.itemsize

@@ -17,7 +17,7 @@ from smallnet.solvers.schedules import Cosine, OneCycle
 # (decay, ramp height). Light decay and steep ramps suit precise data, and the opposite suits noisy data.
 # The decay is the weight decay times the peak rate times the steps: what matters, whatever their number.
 _TEMPERS = {"flexible": (5.0, 0.45), "smooth": (60.0, 0.18)}
-_MIDDLING_DECAY = 20.0
+_MIDDLING_DECAY = 10.0
 _MOST_RAMPS = 320  # over all inputs
 
 # For Bayesian regularisation when nobody asked for it. A step costs rows × outputs × weights².
@@ -68,12 +68,15 @@ class Design:
             layers += [Dense(units, self.activation), *([Dropout(self.dropout)] if self.dropout else [])]
         return [*layers, Dense(outputs)]
 
-    def network(self, data: Data, seed: int, threads: int | None, dtype: str = "float32") -> Network:
+    def network(
+        self, data: Data, seed: int, threads: int | None, dtype: str = "float32", *, more_to_come: bool = False
+    ) -> Network:
         inputs, fixed = data.x.shape[1], self.ramps or ()
         network = Network(self.layers(data.outputs), seed, dtype=dtype, inputs=inputs, threads=threads)
         network.set_weights([*fixed, *network.weights[len(fixed) :]])
         # An input that is always zero gets no gradient. With no weight either, it can never sway a prediction.
-        network.weights[len(fixed)][:inputs][~data.x.any(axis=0)] = 0
+        if not more_to_come:
+            network.weights[len(fixed)][:inputs][~data.x.any(axis=0)] = 0
         return network
 
     def sample(self, rows: Array, seed: int) -> Array:

@@ -13,6 +13,7 @@ COVERAGE = 0.9
 # its usual level, and once it is no longer negligible beside the error itself.
 _USUAL_VARIANCES = 5
 _SHARE_OF_ERROR = 0.01
+_MOST_AVERAGED_OUT = 0.6
 
 
 class Intervals(NamedTuple):
@@ -27,7 +28,10 @@ class Intervals(NamedTuple):
         scores, rows = np.sort(np.abs(residuals) / np.sqrt(floor + variance), axis=0), len(residuals)
         rank = math.ceil(COVERAGE * (rows + 1))
         # Under nine rows, even the largest residual is too small. It is stretched by the shortfall.
-        return cls(scores[rank - 1] if rank <= rows else scores[-1] * 9 / rows, floor)
+        factor = scores[rank - 1] if rank <= rows else scores[-1] * 9 / rows
+        # The residuals are those of single folds' networks. Their mean is spared the part on which they disagree.
+        averaged_out = np.mean(variance / (floor + variance), axis=0) / (np.mean(scores**2, axis=0) + 1e-30)
+        return cls(factor * np.sqrt(1 - np.minimum(averaged_out, _MOST_AVERAGED_OUT)), floor)
 
     def half_widths(self, variance: Array) -> Array:
         return np.asarray(self.factor * np.sqrt(self.floor + variance))

@@ -56,7 +56,7 @@ class LevenbergMarquardt(FullBatchSolver):
         damping, steps, slow_steps = memory["lm"] if len(memory.get("lm", ())) == 3 else (0.0, 0.0, 0.0)
         while True:
             (loss, gradient), curvature = problem.gradient(w), problem.curvature(w)
-            if not np.isfinite(loss + gradient.sum() + curvature.trace()):
+            if not all(np.isfinite(each).all() for each in (loss, gradient, curvature.diagonal())):
                 return problem.accept(w, np.inf) or StopReason.PLATEAU  # which reports the divergence
             decay = 2 * problem.l2 * problem.penalised
             if self.bayesian:

@@ -76,9 +76,10 @@ class _OneBlasThread:
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
+        pools = _thread_pools()
         with self._lock:
             if not self._users:
-                self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+                self._limit.enter_context(pools.limit(limits=1, user_api="blas"))
             self._users += 1
         try:
             yield

@@ -13,7 +13,7 @@ from smallnet.solvers.stepwise import Rule, StepwiseSolver
 @final
 @dataclass(frozen=True)
 class SGD(StepwiseSolver):
-    """v = momentum·v + g, then a step of learning_rate·v, or with `nesterov` of learning_rate·(g + momentum·v)."""
+    """v = momentum·v + learning_rate·g, then a step of v, or with `nesterov` of learning_rate·g + momentum·v."""
 
     name = "sgd"
     moments = 1
@@ -33,10 +33,10 @@ class SGD(StepwiseSolver):
 
     @staticmethod
     def rule(setting: Callable[[int], Value], rate: Value, step: Value) -> Rule:
-        momentum, along_gradient, along_velocity = setting(0), rate * setting(1), rate * setting(2)
+        momentum, along_gradient, along_velocity = setting(0), rate * setting(1), setting(2)
 
         def update(gradient: Value, moments: Sequence[Value]) -> tuple[Value, Sequence[Value]]:
-            velocity = momentum * moments[0] + gradient
+            velocity = momentum * moments[0] + rate * gradient
             return along_gradient * gradient + along_velocity * velocity, [velocity]
 
         return update
