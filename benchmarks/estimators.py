@@ -9,8 +9,8 @@ from sklearn import neural_network
 
 import smallnet as sn
 
-SETTINGS = neural_network.MLPClassifier(max_iter=50, n_iter_no_change=50, random_state=0).get_params()
-TABLES = (150, 4), (1000, 8), (10_000, 20), (5000, 100)  # rows, inputs
+SETTINGS = neural_network.MLPClassifier(n_iter_no_change=200, random_state=0).get_params()
+TABLES = (150, 4), (1000, 8), (5000, 20), (3000, 100)  # rows, inputs
 CALLS = 1000
 
 
@@ -30,9 +30,9 @@ def compare(name: str, rows: int, inputs: int) -> None:
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")  # neither converges in 50 epochs
+    warnings.simplefilter("ignore")  # neither converges in 200 epochs
     print("smallnet / scikit-learn.")
-    print_header("Estimator, table", "Fit of 50 epochs, ms", "Predict one row, µs", "Training score")
+    print_header("Estimator, table", "Fit of 200 epochs, ms", "Predict one row, µs", "Training score")
     for estimator in "MLPRegressor", "MLPClassifier":
         for table in TABLES:
             compare(estimator, *table)

@@ -17,6 +17,7 @@ from smallnet.estimators.run import Run, loss_ratios
 from smallnet.estimators.units import Units, pooled
 from smallnet.jit.memory import Array
 from smallnet.layers import Dense
+from smallnet.layers.activations import ACTIVATIONS
 from smallnet.losses import Loss
 from smallnet.network import Network
 from smallnet.recipe.data import Data, hold_out
@@ -164,7 +165,10 @@ class BaseMLP(Parameters, ABC):
             if network is None or list(network.layers) != design.layers(data.outputs):  # the dropout may have changed
                 dtype = "float32" if design.solver_name in ("adam", "sgd") else "float64"
                 network = design.network(data, self._seed, threads=None, dtype=dtype, more_to_come=incremental)
-                network.set_weights((start or network).weights)
+                if start:
+                    network.set_weights(start.weights)
+                elif self.learning_rate_init is not None:
+                    _start_as_scikit_learn_does(network, design)
             run = Run(self, design, network, data, self._loss()[1], held_out, self._score, incremental)
             return run, run.train()
 
@@ -229,3 +233,10 @@ class BaseMLP(Parameters, ABC):
             return self._predicting.predict(X)
         step = max(1, _PREDICTED_NUMBERS // X.shape[1])
         return np.concatenate([self._predicting.predict(dense(X[n : n + step])) for n in range(0, X.shape[0], step)])
+
+
+def _start_as_scikit_learn_does(network: Network, design: Design) -> None:
+    """At Glorot's scale even before a rectifier: a learning rate that the user brings was chosen for that."""
+    if ACTIVATIONS[design.activation].rectifies:
+        for matrix in network.weights[:-2:2]:
+            matrix *= (len(matrix) / sum(matrix.shape)) ** 0.5
