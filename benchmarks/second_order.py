@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 
 import smallnet as sn
 
-CASES = (2, 20, 2000), (3, 17, 2300), (8, 16, 300), (12, 23, 9000)  # inputs, tanh units, rows
-ITERATIONS = 20
+CASES = (2, 20, 2000), (3, 17, 2300), (8, 16, 300), (12, 23, 4000)  # inputs, tanh units, rows
+ITERATIONS = 50
 
 
 def network(inputs: int, units: int) -> sn.Network:

@@ -86,7 +86,7 @@ class Fit:
         with one_blas_thread():
             reason = solver.minimise(problem)
             if not self._history.loss:  # it began at a minimum
-                problem.accept(problem.start, problem.loss(problem.start))
+                problem.accept(problem.start, problem.evaluate(problem.start)[0])
         return self._finish(reason)
 
     def _end_epochs(self, losses: Sequence[float]) -> StopReason | None:

@@ -41,8 +41,7 @@ class FullBatch:
         self._twin.set_weights(state.plan.views(state.parameters.array))
         self._objective, self._rows, self._threads = objective, rows, threads
         self._places, self._twin_places = _places(state.plan), _places(precise)
-        self._measuring = Sweep(self._twin, objective, rows, threads, backward=False)
-        self._differentiating = Sweep(self._twin, objective, rows, threads)
+        self._sweep = Sweep(self._twin, objective, rows, threads)
         self._gauss_newton: _GaussNewton | None = None  # L-BFGS has no use for it
 
         self.start = state.parameters.array[self._places].astype(np.float64)
@@ -56,13 +55,9 @@ class FullBatch:
         self.memory = state.memory
         self.findings: dict[str, float] = {}
 
-    def loss(self, parameters: Array) -> float:
+    def evaluate(self, parameters: Array) -> tuple[float, Array]:
         self._twin.parameters.array[self._twin_places] = parameters
-        return self._measuring.measure()
-
-    def gradient(self, parameters: Array) -> tuple[float, Array]:
-        self._twin.parameters.array[self._twin_places] = parameters
-        return self._differentiating.measure(), self._differentiating.gradient()[self._twin_places]
+        return self._sweep.measure(), self._sweep.gradient()[self._twin_places]
 
     def curvature(self, parameters: Array) -> Array:
         self._twin.parameters.array[self._twin_places] = parameters

@@ -126,14 +126,14 @@ def _stepwise_design(rows: int, choices: Choices, decay: float) -> Design:
     epochs = choices.epochs or int(np.clip(8000 / math.sqrt(rows), 4, 200))
     steps, width = max(2000, epochs * math.ceil(rows / batch_size)), 128 if rows > 40_000 else 64
     solver: StepwiseSolver = Adam(OneCycle(0.01, epochs), weight_decay=decay / (0.01 * steps))
-    hidden: Sequence[int] = [width] * 3
-    if choices.solver == "sgd":  # without Adam's scaling, depth makes a rate hard to choose
-        hidden = [width]
+    hidden, activation = [width] * 3, "silu"
+    if choices.solver == "sgd":  # without Adam's scaling, depth and SiLU's low slope near zero make for slow progress
+        hidden, activation = [width], "relu"
         solver = SGD(OneCycle(0.05, epochs), 0.9, nesterov=True, weight_decay=decay / (0.5 * steps), clip_norm=1)
     if choices.weight_decay is not None:
         solver = replace(solver, weight_decay=choices.weight_decay)
-    hidden = tuple(hidden if choices.hidden is None else choices.hidden)
-    return Design(solver.name, hidden, choices.activation or "silu", solver, epochs, batch_size, choices.dropout)
+    sizes = tuple(hidden if choices.hidden is None else choices.hidden)
+    return Design(solver.name, sizes, choices.activation or activation, solver, epochs, batch_size, choices.dropout)
 
 
 def _full_batch_design(data: Data, rows: int, choices: Choices) -> Design:

@@ -20,10 +20,8 @@ class Problem(Protocol):
     memory: dict[str, list[float]]  # kept from one fit to the next
     findings: dict[str, float]  # for the history
 
-    def loss(self, parameters: Array) -> float: ...
-
-    def gradient(self, parameters: Array) -> tuple[float, Array]:
-        """The loss too."""
+    def evaluate(self, parameters: Array) -> tuple[float, Array]:
+        """The loss and its gradient."""
 
     def curvature(self, parameters: Array) -> Array:
         """The Gauss-Newton approximation of the Hessian."""

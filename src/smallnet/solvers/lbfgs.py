@@ -37,7 +37,7 @@ class LBFGS(FullBatchSolver):
 
         def objective(w: Array) -> tuple[float, Array]:
             nonlocal last_loss
-            last_loss, gradient = problem.gradient(w)
+            last_loss, gradient = problem.evaluate(w)
             if not np.isfinite(last_loss):  # SciPy's line search backs off from a large value, but not from NaN
                 return 1e100, np.zeros_like(w)
             return last_loss + float(l1 @ np.abs(w) + l2 @ w**2), gradient + l1 * np.sign(w) + 2 * l2 * w

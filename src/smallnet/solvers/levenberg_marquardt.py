@@ -1,7 +1,7 @@
 """Levenberg-Marquardt, and Bayesian regularisation on top of it."""
 
 from dataclasses import dataclass
-from typing import final
+from typing import NamedTuple, final
 
 import numpy as np
 
@@ -52,49 +52,54 @@ class LevenbergMarquardt(FullBatchSolver):
 
     def minimise(self, problem: Problem) -> StopReason:
         """It lowers loss + ½ Σ decay·w², and adjusts the damping by Nielsen's rule."""
-        w, memory = problem.start, problem.memory
+        at, memory = _Point(problem.start, *problem.evaluate(problem.start)), problem.memory
         damping, steps, slow_steps = memory["lm"] if len(memory.get("lm", ())) == 3 else (0.0, 0.0, 0.0)
         while True:
-            (loss, gradient), curvature = problem.gradient(w), problem.curvature(w)
-            if not all(np.isfinite(each).all() for each in (loss, gradient, curvature.diagonal())):
-                return problem.accept(w, np.inf) or StopReason.PLATEAU  # which reports the divergence
-            decay = 2 * problem.l2 * problem.penalised
+            curvature = problem.curvature(at.w)
+            if not all(np.isfinite(each).all() for each in (*at, curvature.diagonal())):
+                return problem.accept(at.w, np.inf) or StopReason.PLATEAU  # which reports the divergence
+            warming_up, decay = self.bayesian and steps < _WARM_UP_STEPS, 2 * problem.l2 * problem.penalised
             if self.bayesian:
                 if len(memory.get("decays", ())) != problem.groups.max() + 1:
-                    memory["decays"] = first_decays(problem, loss)
-                if steps >= _WARM_UP_STEPS:
-                    memory["decays"] = update_decays(problem, np.array(memory["decays"]), w, loss, curvature)
+                    memory["decays"] = first_decays(problem, at.loss)
+                if not warming_up:
+                    memory["decays"] = update_decays(problem, np.array(memory["decays"]), at.w, at.loss, curvature)
                 decay = decay + np.array(memory["decays"])[problem.groups]
-            largest = float(curvature.diagonal().max()) or 1.0
+            largest, before = float(curvature.diagonal().max()) or 1.0, at.objective(decay)
             damping = max(damping or self.damping * largest, 1e-15 * largest)
-            objective = loss + decay @ w**2 / 2
-            found = _damped_step(problem, w, objective, gradient + decay * w, curvature, decay, damping)
-            if found is None and not self.bayesian:
+            found = _damped_step(problem, at, curvature, decay, damping)
+            if found is None and not self.bayesian:  # where new decays may yet move the minimum
                 return StopReason.PLATEAU
-            w, loss, gain, damping = found or (w, loss, 0.0, damping)  # new decays may yet move the minimum
-            warming_up = self.bayesian and steps < _WARM_UP_STEPS
-            steps, slow_steps = (
-                steps + 1,
-                slow_steps + 1 if gain <= self.tolerance * objective and not warming_up else 0,
-            )
+            at, damping = found or (at, damping)
+            is_slow = not warming_up and before - at.objective(decay) <= self.tolerance * before
+            steps, slow_steps = steps + 1, slow_steps + 1 if is_slow else 0
             memory["lm"] = [damping, steps, slow_steps]
-            if reason := problem.accept(w, loss):
+            if reason := problem.accept(at.w, at.loss):
                 return reason
             if slow_steps >= _SLOW_STEPS:
                 return StopReason.PLATEAU
 
 
+class _Point(NamedTuple):
+    w: Array
+    loss: float
+    gradient: Array
+
+    def objective(self, decay: Array) -> float:
+        return self.loss + float(decay @ self.w**2) / 2
+
+
 def _damped_step(
-    problem: Problem, w: Array, objective: float, gradient: Array, curvature: Array, decay: Array, damping: float
-) -> tuple[Array, float, float, float] | None:
-    """(parameters, loss, gain, next damping), or None if no damping gives a step that gains."""
+    problem: Problem, at: _Point, curvature: Array, decay: Array, damping: float
+) -> tuple[_Point, float] | None:
+    """The next point and the next damping, or None if no damping gives a step that gains."""
+    gradient = at.gradient + decay * at.w
     for attempt in range(1, _MOST_ATTEMPTS + 1):
         if (factor := cholesky(curvature, decay + damping)) is not None:
             step = solve(factor, gradient)
-            trial = w - step
-            loss = problem.loss(trial)
-            if (gain := objective - (loss + decay @ trial**2 / 2)) > 0:
-                agreement = min(1.0, gain / (step @ (gradient + damping * step) / 2))
-                return trial, loss, float(gain), float(damping * max(1 / 3, 1 - (2 * agreement - 1) ** 3))
+            trial = _Point(at.w - step, *problem.evaluate(at.w - step))  # most trials succeed, and need the gradient
+            if (gain := at.objective(decay) - trial.objective(decay)) > 0:
+                agreement = gain / max(gain, float(step @ (gradient + damping * step)) / 2)
+                return trial, damping * max(1 / 3, 1 - (2 * agreement - 1) ** 3)
         damping *= 2**attempt
     return None
