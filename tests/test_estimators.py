@@ -19,6 +19,7 @@ from sklearn.preprocessing import StandardScaler, scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import smallnet as sn
+from smallnet.recipe.data import Data, hold_out
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 ESTIMATORS = sn.MLPRegressor, sn.MLPClassifier
@@ -274,3 +275,46 @@ def test_bayesian_findings_are_in_the_users_units(rng):
 def test_a_limit_that_the_user_set_warns_when_it_is_reached():
     with pytest.warns(ConvergenceWarning):
         sn.MLPRegressor(learning_rate_init=1e-3, max_iter=3).fit(*problem())
+
+
+def test_a_few_inputs_that_recur_are_learned_by_heart(rng):
+    x = rng.integers(2, size=(2000, 6))
+    y = rng.integers(3, size=64)[x @ 2 ** np.arange(6)]
+    assert sn.MLPClassifier(random_state=0).fit(x, y).score(x, y) == 1
+
+
+@pytest.mark.parametrize(("row", "target"), [([0, 500], 1), ([0, 0], 500)])
+def test_a_stray_row_in_partial_fit_does_little_harm(row, target):
+    x, y = problem()
+    assert sn.MLPRegressor(max_iter=200, random_state=0).fit(x, y).partial_fit([row], [target]).score(x, y) > 0.9
+
+
+def test_huber_with_enormous_outliers():
+    x, y = problem()
+    assert sn.MLPRegressor("huber", random_state=0).fit(x, np.r_[[1e6] * 5, y[5:]]).score(x, y) > 0.98
+
+
+def test_a_class_with_one_row_is_never_held_out():
+    data = Data(np.zeros((100, 1)), np.repeat([0, 1, 2], [35, 1, 64]), "cross_entropy", 3)
+    assert 35 in hold_out(data, 0.1, np.random.default_rng(0))[0]
+
+
+@pytest.mark.parametrize("solver", [None, "lbfgs"])
+def test_a_constant_target_is_predicted_exactly(solver):
+    x, y = problem(40)
+    assert (sn.MLPRegressor(solver=solver).fit(x, np.c_[y, np.full(40, 1e8)]).predict(x + 1)[:, 1] == 1e8).all()
+
+
+@pytest.mark.parametrize("rate", [0.3, 0.9])
+def test_a_rate_that_ruins_the_fit_is_named(rate):
+    try:
+        outcome = sn.MLPRegressor(learning_rate_init=rate, random_state=0).fit(*problem()).score(*problem()) > 0.1
+    except sn.DivergenceError as error:
+        outcome = "learning rate" in str(error)
+    assert outcome
+
+
+def test_warm_start_refuses_other_layers():
+    model = sn.MLPRegressor(hidden_layer_sizes=4, max_iter=1, warm_start=True).fit(*problem())
+    with pytest.raises(sn.InputError, match=r"layers are \(4,\)"):
+        model.set_params(hidden_layer_sizes=5).fit(*problem())

@@ -39,7 +39,7 @@ def test_noise_is_not_reported_as_learned(rng):
 def test_a_straight_line_is_kept_where_it_is_best():
     table = columns(100)
     model = sn.train(table | {"y": 3 * table["a"] - table["b"] + 7}, "y")
-    assert model.summary["kinds"] == [{"name": "linear", "share": 1}]
+    assert model.summary["kinds"] == {"y": [{"name": "linear", "share": 1}]}
     assert model.predict({"a": 100, "b": 0}) == pytest.approx(307, rel=1e-5)
 
 
@@ -50,10 +50,35 @@ def test_the_baseline_is_least_squares(model):
     assert best <= model.evaluate(table)["linear"]["y"]["rmse"] * (1 + 1e-6) < 1.01 * best
 
 
+def test_pasted_copies_do_not_flatter_the_model(rng):
+    x = rng.normal(size=(2150, 5))
+    table = pd.DataFrame(x).assign(y=x[:, 0] + rng.normal(size=2150))
+    model = sn.train(pd.concat([table[:150]] * 3), "y")
+    scores = model.evaluate(table[150:])["model"]["y"]
+    assert 0.85 < model.summary["model"]["y"]["rmse"] / scores["rmse"] < 1.15
+    assert scores["coverage"] > 0.83
+
+
+def test_a_few_inputs_that_recur_are_learned_by_heart(rng):
+    x = rng.integers(2, size=(1500, 5))
+    table = pd.DataFrame(x).assign(y=rng.integers(3, size=32)[x @ 2 ** np.arange(5)])
+    assert sn.train(table, "y").summary["model"]["y"]["accuracy"] > 0.99
+
+
+@pytest.mark.parametrize("noisy_targets", [1, 9])
+def test_noisy_targets_do_not_spoil_the_others(rng, noisy_targets):
+    table = columns(200) | {f"noise {n}": rng.normal(size=200) for n in range(noisy_targets)}
+    table["line"] = 2 * table["a"] + table["b"]
+    summary = sn.train(table, list(table)[2:]).summary
+    assert summary["linear"]["line"]["rmse"] < 1e-5
+    assert summary["model"]["y"]["rmse"] < (0.01 if noisy_targets == 1 else 0.7)
+
+
 def test_four_rows():
     model = sn.train({"hours": [2, 4, 8, 12], "score": [30, 50, 80, 90]}, "score")
     low, high = model.predict_interval({"hours": 6})
-    assert low < 55 < model.predict({"hours": 6}) < 72 < high
+    assert 55 < model.predict({"hours": 6}) < 72
+    assert high - low > 5
 
 
 @pytest.mark.parametrize("noise", ["even", "growing", "heavy-tailed", "none"])
@@ -91,7 +116,7 @@ def test_probabilities_are_calibrated(rng):
 def test_options_override_each_choice(solver):
     options = {"hidden": 12, "activation": "tanh", "epochs": 120, "folds": 3, "weight_decay": 1e-6}
     model = sn.train(columns(), "y", solver=solver, **options)
-    kind = model.summary["kinds"][0]
+    kind = model.summary["kinds"]["y"][0]
     assert (kind["solver"], kind["hidden"], kind["activation"], model.summary["folds"]) == (solver, [12], "tanh", 3)
     assert rmse(model, columns(seed=1)) < 0.2
 

@@ -47,11 +47,13 @@ def print_summary(model: "TableModel") -> None:
     names, inputs = ", ".join(map(printable, targets.names)), counted(len(model.inputs.names), "input")
     print(f"Predicting {names} ({what}) from {inputs}.")
     _print_left_out(summary)
-    if [kind["name"] for kind in summary["kinds"]] == ["linear"]:
-        print("No network beat a straight line, so the model is that line.")
-    else:
-        print(f"The model is a blend, each part trained over {summary['folds']:d} folds:")
-        for kind in summary["kinds"]:
+    for name, kinds in summary["kinds"].items():
+        subject = "the model" + (f" for {printable(name)}" if len(summary["kinds"]) > 1 else "")
+        if [kind["name"] for kind in kinds] == ["linear"]:
+            print(f"No network beat a straight line, so {subject} is that line.")
+            continue
+        print(f"Trained over {summary['folds']:d} folds, {subject} is made of:")
+        for kind in kinds:
             print(f"  {kind['share']:4.0%}  {_describe(kind)}")
     print(f"\nOn all {summary['rows']:,} rows, each predicted by networks that did not train on it:")
     _print_scores(summary)

@@ -22,11 +22,13 @@ from smallnet.losses import Loss
 from smallnet.network import Network
 from smallnet.recipe.data import Data, hold_out
 from smallnet.recipe.designs import Choices, Design, candidates, single_design
+from smallnet.recipe.repeats import inputs_recur
 from smallnet.recipe.scaling import Scaling
 from smallnet.training import History
 
 _LEAST_ROWS_TO_HOLD_OUT = 60
 _LEAST_ROWS_TO_CARRY_OVER = 10  # into new units. Weights fitted to fewer are as good as a fresh start.
+_ROWS_TO_SETTLE = 100
 _INPUTS: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
 _PREDICTED_NUMBERS = 1 << 22  # of a sparse matrix, made dense at a time
 
@@ -91,7 +93,7 @@ class BaseMLP(Parameters, ABC):
         given_float32 = examples.x.dtype == np.float32
         if choices.solver is None:
             examples = examples.merged()
-        self._update_units(examples, first=first)
+        self._update_units(examples, first=first, incremental=incremental)
         data = self._standardised(examples)
         held_out = validation and self._standardised(self._examples(*validation, first=False, incremental=True))
         if first:
@@ -99,6 +101,9 @@ class BaseMLP(Parameters, ABC):
             self.t_, self.loss_curve_, self._scores = 0, list[float](), list[float]()
         run, history = self._train(data, held_out, choices, first=first, incremental=incremental)
         self._design, self._network = run.design, run.network
+        if not incremental:  # a target that has never varied is predicted exactly
+            for array in run.network.weights[-2:]:
+                array[..., self._seen[1].spread == 0] = 0
         self._record(run, history)
         self._exported = self._units.to_user(run.network.weights)
         if not all(np.isfinite(array).all() for array in self._exported):
@@ -113,8 +118,8 @@ class BaseMLP(Parameters, ABC):
             weight = _check_sample_weight(weight, X, dtype=np.float64, ensure_non_negative=True)
         return Examples(dense(X), targets, self._class_weights(targets, weight)).with_weight()
 
-    def _update_units(self, examples: Examples, *, first: bool) -> None:
-        """The units follow all the rows seen so far, so that a narrow first batch does not set them for good."""
+    def _update_units(self, examples: Examples, *, first: bool, incremental: bool) -> None:
+        """A narrow first batch must not set the units for good, and a stray row must not move them once settled."""
         x, y, weight = examples
         seen, total = (
             (Scaling.of(x, weight), self._target_scaling(y, weight)),
@@ -126,13 +131,16 @@ class BaseMLP(Parameters, ABC):
             published = self._published()
             if not all(np.array_equal(a, b.astype(a.dtype)) for a, b in zip(published, self._exported, strict=True)):
                 self._network.set_weights(self._units.from_user(published))  # the user has changed them
+            was_constant = not self._seen[1].spread.any()  # and so gave no scale to settle on
             a, b = (pooled(old, self._seen_weight, new, total) for old, new in zip(self._seen, seen, strict=True))
             seen, total = (a, b), total + self._seen_weight
-            if self._units.is_far_from(units := Units.of(*seen)):
+            may_move = was_constant or not self._settled or self._units.misfit(x, self._scaled_targets(y))
+            if may_move and self._units.is_far_from(units := Units.of(*seen)):
                 if self._seen_rows >= _LEAST_ROWS_TO_CARRY_OVER:
                     self._network.set_weights(self._units.carry_over(self._network.weights, units))
                 self._units = units
         self._seen_rows: int = len(x) + (0 if first else self._seen_rows)
+        self._settled: bool = not incremental or self._seen_rows >= _ROWS_TO_SETTLE or (not first and self._settled)
         self._seen: tuple[Scaling, Scaling] = seen
         self._seen_weight: float = total
 
@@ -146,6 +154,8 @@ class BaseMLP(Parameters, ABC):
         """Where the user leaves it open, each of the recipe's designs is trained, and held-out rows choose."""
         whole, open_choice = data, not choices.full_batch and self._leaves_decay_open(incremental=incremental)
         may_hold_out = self.early_stopping is None and not self._has_steady_rate(incremental=incremental)
+        # Merged rows that stand for many would take whole cases away with them.
+        may_hold_out = may_hold_out and self.validation_fraction != 0 and not inputs_recur(data.x, data.weight)
         wants_rows = self.early_stopping or (open_choice and may_hold_out and len(data) >= _LEAST_ROWS_TO_HOLD_OUT)
         if wants_rows and not (held_out or incremental):
             share = (
@@ -175,6 +185,10 @@ class BaseMLP(Parameters, ABC):
         if not (open_choice and held_out):
             design = single_design(data, choices)
             if not first:
+                if choices.hidden is not None and design.hidden != self._design.hidden:
+                    raise InputError(
+                        f"The fitted network's layers are {self._design.hidden}. To change them, fit afresh."
+                    )
                 design = replace(design, hidden=self._design.hidden, activation=self._design.activation)
             return train(design, data, held_out, None if first else self._network)
         results = [train(design, data, held_out, None) for design in candidates(data, len(data), choices)]
@@ -196,7 +210,7 @@ class BaseMLP(Parameters, ABC):
         self.loss_, self.best_loss_ = self.loss_curve_[-1], None if self.early_stopping else min(self.loss_curve_)
         self.validation_scores_, self.best_validation_score_ = self._scores or None, max(self._scores, default=None)
         self.effective_parameters_ = history.effective_parameters
-        self.noise_ = history.noise and history.noise * self._loss_scale() ** 0.5
+        self.noise_ = history.noise and (history.noise * self._units.y.spread).squeeze()[()]
 
     def _loss_scale(self) -> float:
         return 1.0

@@ -30,8 +30,8 @@ class MLPRegressor(RegressorMixin, BaseMLP, _LossFirst):  # type: ignore[misc]
     """scikit-learn's MLPRegressor, by a change of import. What is left out is chosen from the data.
 
     It standardises inputs and targets itself, and gives `coefs_` and `intercepts_` in their own units.
-    It adds `dropout`; the losses "absolute_error" and "huber", with `huber_delta` in standard deviations
-    of the target; the solvers "lm" and "bayesian"; and validation rows of your own in `fit`.
+    It adds `dropout`; the losses "absolute_error" and "huber", with `huber_delta` in units of the
+    target's spread; the solvers "lm" and "bayesian"; and validation rows of your own in `fit`.
     """
 
     _: KW_ONLY
@@ -78,6 +78,10 @@ class MLPRegressor(RegressorMixin, BaseMLP, _LossFirst):  # type: ignore[misc]
     def _target_scaling(self, y: Array, weight: Array | None) -> Scaling:
         """Counts are divided by their mean, which moves the outputs, their logarithms, by a constant."""
         scaling = Scaling.of(y, weight)
+        if self.loss in ("huber", "absolute_error"):  # outliers would inflate the mean and standard deviation
+            middle = np.median(y, axis=0)
+            spread = 1.4826 * np.median(np.abs(y - middle), axis=0)  # the standard deviation, for normal data
+            return Scaling(middle, np.where(spread > 0, spread, scaling.spread))
         if self.loss != "poisson":
             return scaling
         return Scaling(np.log(np.where(scaling.centre > 0, scaling.centre, 1)), np.ones(self.n_outputs_))

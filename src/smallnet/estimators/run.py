@@ -54,6 +54,8 @@ class Run:
         self._steady = self._stepwise and p._has_steady_rate(incremental=self.incremental)
         self._recipe_decays = self._stepwise and p._leaves_decay_open(incremental=self.incremental)
         self.rate = _given(p.learning_rate_init, _STEADY_RATES.get(self.design.solver_name))
+        if self.incremental and p.learning_rate_init is None:
+            self.rate /= 4  # batches may be as small as one row, and no best epoch is kept
         self._first_epoch = self.network.epochs_trained
         self._lowest, self._stalled = math.inf, 0
 
@@ -148,9 +150,9 @@ class Run:
         if not self._stepwise or self.parameters.learning_rate_init is None:
             return
         constant, worst = self.data.constant_loss(), max(history.loss)
-        if constant and (self.rate >= 1 or (worst > 20 * constant and len(history.loss) >= 10)):
+        if constant and (self.rate >= 1 or (self.rate >= 0.05 and worst > 3 * constant and len(history.loss) >= 10)):
             final = self.network.loss(self.data.x, self.data.y, self.loss, self.data.weight)
-            if final > constant * (0.05 if self.rate >= 1 and worst > 2 * constant else 1):
+            if final > constant * (0.05 if self.rate >= 1 and worst > 2 * constant else 0.9):
                 raise DivergenceError(
                     f"The learning rate of {self.parameters.learning_rate_init:g} is too high: the loss rose to "
                     f"{worst / constant:.3g} times that of a constant guess. Lower learning_rate_init, or leave it out."

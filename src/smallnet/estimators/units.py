@@ -10,6 +10,8 @@ from smallnet.recipe.scaling import Scaling
 
 _DRIFT = 2.0  # a spread may grow by this factor, or a centre move by one spread, before the units follow
 _MOST_GAIN = 4.0
+_FAR = 4.0  # spreads
+_LEAST_TELLING_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,13 @@ class Units:
             or (np.abs(new.centre - old.centre) > old.spread).any()
             for old, new in ((self.x, other.x), (self.y, other.y))
         )
+
+    def misfit(self, x: Array, scaled_y: Array) -> bool:
+        """Whether most of a fair number of rows lie far out in some column."""
+        if len(x) < _LEAST_TELLING_ROWS:
+            return False
+        columns = self.x.apply(x), *([scaled_y] if scaled_y.dtype.kind == "f" else [])
+        return any(((np.abs(each) > _FAR).mean(axis=0) > 0.5).any() for each in columns)
 
     def carry_over(self, weights: Sequence[Array], new: "Units") -> list[Array]:
         """The same function in new units, except that slopes learned on a sliver of an input's range are tamed."""

@@ -65,4 +65,7 @@ def hold_out(data: Data, share: float, rng: np.random.Generator) -> tuple[Array,
     """(the rest, about this share of the rows), with each class in both at its usual rate."""
     order, count = spread_order(data, rng), math.ceil(share * len(data))
     chosen = ((np.arange(count) + 0.5) * len(data) / max(count, 1)).astype(np.intp)
+    if data.has_classes and data.y.size == len(data):  # a class's only row must train
+        labels = data.y.ravel()[order].astype(np.intp)
+        chosen = chosen[np.bincount(labels)[labels[chosen]] > 1]
     return np.sort(np.delete(order, chosen)), np.sort(order[chosen])

@@ -18,6 +18,7 @@ from smallnet.solvers.schedules import Cosine, OneCycle
 # The decay is the weight decay times the peak rate times the steps: what matters, whatever their number.
 _TEMPERS = {"flexible": (5.0, 0.45), "smooth": (60.0, 0.18)}
 _MIDDLING_DECAY = 10.0
+_MOST_VISITS = 3_000_000  # rows × epochs, for each network
 _MOST_RAMPS = 320  # over all inputs
 
 # For Bayesian regularisation when nobody asked for it. A step costs rows × outputs × weights².
@@ -123,12 +124,14 @@ def logistic_design(rows: int) -> Design:
 
 def _stepwise_design(rows: int, choices: Choices, decay: float) -> Design:
     batch_size = choices.batch_size or int(np.clip(rows // 32, 16, 256 if rows > 100_000 else 128))
-    epochs = choices.epochs or int(np.clip(8000 / math.sqrt(rows), 4, 200))
+    epochs = choices.epochs or int(np.clip(min(8000 / math.sqrt(rows), _MOST_VISITS / rows), 2, 200))
+    if not choices.epochs and rows < 200:  # so few batches that 200 epochs are not many steps
+        epochs = min(600, 40_000 // rows)
     steps, width = max(2000, epochs * math.ceil(rows / batch_size)), 128 if rows > 40_000 else 64
     solver: StepwiseSolver = Adam(OneCycle(0.01, epochs), weight_decay=decay / (0.01 * steps))
     hidden, activation = [width] * 3, "silu"
     if choices.solver == "sgd":  # without Adam's scaling, depth and SiLU's low slope near zero make for slow progress
-        hidden, activation = [width], "relu"
+        hidden, activation = [100], "relu"
         solver = SGD(OneCycle(0.05, epochs), 0.9, nesterov=True, weight_decay=decay / (0.5 * steps), clip_norm=1)
     if choices.weight_decay is not None:
         solver = replace(solver, weight_decay=choices.weight_decay)

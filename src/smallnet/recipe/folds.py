@@ -14,10 +14,12 @@ from smallnet.recipe.designs import Choices, Design, candidates, logistic_design
 from smallnet.recipe.ensemble import Ensemble
 from smallnet.recipe.linear import least_squares_members
 from smallnet.recipe.members import Member, train_member
+from smallnet.recipe.repeats import originals
 
 LINEAR = "linear"
 _TRIAL_ROWS = 300  # predicted unseen by every design, before those that lag are dropped
 _LUCK = 1.5  # over √rows: the share of the loss by which a design may lag through chance alone
+_DECISIVE_ROWS = 5000  # with so many, a design that is close is as good, and not worth training as well
 _LEAST_HELP = 0.01  # of the loss
 
 
@@ -71,10 +73,22 @@ class _Trainer:
         return np.concatenate([self.members[name, fold].unseen for fold in folds])
 
 
+def _deal(data: Data, count: int | None, seed: int) -> list[Array]:
+    """Each fold's rows. Copies follow their original."""
+    order, original = spread_order(data, np.random.default_rng(seed)), originals(data.x, data.y)
+    dealt = order[original[order] == order]
+    count = min(len(dealt), count or (10 if len(dealt) < 100 else 6 if len(dealt) < 100_000 else 4))
+    if len(dealt) == len(data) or count < 2:
+        return [order[fold :: max(count, 2)] for fold in range(max(count, 2))]
+    place = np.empty(len(data), np.intp)
+    place[dealt] = np.arange(len(dealt))
+    place = place[original]
+    return [np.flatnonzero(place % count == fold) for fold in range(count)]
+
+
 def train_ensemble(data: Data, choices: Choices, seed: int, progress: Callable[[float], object] | None) -> Result:
-    order = spread_order(data, np.random.default_rng(seed))
-    count = min(len(data), choices.folds or (10 if len(data) < 100 else 6 if len(data) < 100_000 else 4))
-    folds, every = [order[fold::count] for fold in range(count)], range(count)
+    folds = _deal(data, choices.folds, seed)
+    every = range(len(folds))
     rows = len(data) - len(folds[0])
     trainer, designs = _Trainer(data, folds, seed, progress), candidates(data, rows, choices)
     if data.has_classes:
@@ -120,5 +134,5 @@ def _contenders(truth: Data, designs: list[Design], outputs: dict[str, Array]) -
     shares, best = choose_shares(truth, outputs), min(losses.values())
     blend = truth.row_losses(np.sum([share * scaled[name] for name, share in shares.items()], axis=0)).mean()
     helpers = shares if blend < best * (1 - _LEAST_HELP) else {}
-    close = best * (1 + _LUCK / len(truth) ** 0.5)
+    close = best * (1 + _LUCK / len(truth) ** 0.5) if len(truth) < _DECISIVE_ROWS else best
     return [each for each in designs if losses[each.name] <= close or helpers.get(each.name, 0) > 0.2]

@@ -14,6 +14,7 @@ COVERAGE = 0.9
 _USUAL_VARIANCES = 5
 _SHARE_OF_ERROR = 0.01
 _MOST_AVERAGED_OUT = 0.6
+_LEAST_ROWS = 100  # to allow for averaging. With fewer, choosing the blend has shrunk the residuals already.
 
 
 class Intervals(NamedTuple):
@@ -31,7 +32,7 @@ class Intervals(NamedTuple):
         factor = scores[rank - 1] if rank <= rows else scores[-1] * 9 / rows
         # The residuals are those of single folds' networks. Their mean is spared the part on which they disagree.
         averaged_out = np.mean(variance / (floor + variance), axis=0) / (np.mean(scores**2, axis=0) + 1e-30)
-        return cls(factor * np.sqrt(1 - np.minimum(averaged_out, _MOST_AVERAGED_OUT)), floor)
+        return cls(factor * np.sqrt(1 - np.minimum(averaged_out, _MOST_AVERAGED_OUT) * (rows >= _LEAST_ROWS)), floor)
 
     def half_widths(self, variance: Array) -> Array:
         return np.asarray(self.factor * np.sqrt(self.floor + variance))

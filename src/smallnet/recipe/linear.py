@@ -39,13 +39,14 @@ def least_squares_members(data: Data, folds: Sequence[Array]) -> list[Member]:
     inputs, parts = data.x.shape[1], [_moments(data, fold) for fold in folds]
     whole = sum(parts[1:], parts[0])
     lines = np.array([_lines(whole - part, inputs) for part in parts])
-    errors = np.zeros(len(_RIDGES))
+    errors = np.zeros((len(_RIDGES), data.outputs))
     for part, line in zip(parts, lines, strict=True):
         known, cross = part[: 1 + inputs, : 1 + inputs], part[: 1 + inputs, 1 + inputs :]
-        errors += (line * (known @ line - 2 * cross)).sum(axis=(1, 2))  # the squared error, less Σy²
-    ridge = int(errors.argmin())
-    shift, members = _lines(whole, inputs)[ridge] - lines[:, ridge].mean(axis=0), []
-    for fold, line in zip(folds, lines[:, ridge], strict=True):
+        errors += (line * (known @ line - 2 * cross)).sum(axis=1)  # the squared error, less Σy²
+    ridges = errors.argmin(axis=0)[None, None]  # one for each output
+    best = [np.take_along_axis(each, ridges, axis=0)[0] for each in (_lines(whole, inputs), *lines)]
+    shift, members = best[0] - np.mean(best[1:], axis=0), []
+    for fold, line in zip(folds, best[1:], strict=True):
         network = Network([Dense(data.outputs)], 0, inputs=inputs)
         network.set_weights([line[1:], line[0]])
         unseen = network.predict(data.x[fold])

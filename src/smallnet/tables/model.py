@@ -14,7 +14,7 @@ from smallnet.files import PathLike
 from smallnet.jit.memory import Array
 from smallnet.modelfile import Contents
 from smallnet.recipe.data import softmax
-from smallnet.recipe.ensemble import Ensemble
+from smallnet.recipe.ensemble import Ensembles
 from smallnet.tables.decimals import MARKS, with_plain_numbers
 from smallnet.tables.inputs import Inputs
 from smallnet.tables.sources import TableLike, as_table
@@ -31,8 +31,8 @@ class TableModel:
 
     inputs: Inputs
     targets: Targets
-    ensemble: Ensemble
-    linear: Ensemble  # the baseline
+    ensemble: Ensembles
+    linear: Ensembles  # the baseline
     decimal: str | None  # the training file's mark, if it showed one
     summary: dict[str, Any]
 
@@ -114,7 +114,7 @@ class TableModel:
             contents.description["decimal"],
         )
         ensemble, linear = (
-            Ensemble.from_contents(contents, name, len(inputs.names), targets.outputs)
+            Ensembles.from_contents(contents, name, len(inputs.names), targets.outputs)
             for name in ("ensemble", "linear")
         )
         decimal = None if decimal is None else check_choice("decimal mark", decimal, MARKS)

@@ -10,6 +10,7 @@ from smallnet.errors import InputError, check_choice, check_count, check_number
 from smallnet.layers.activations import ACTIVATIONS
 from smallnet.recipe.data import Data
 from smallnet.recipe.designs import Choices
+from smallnet.recipe.ensemble import Ensembles
 from smallnet.recipe.folds import Result, train_ensemble
 from smallnet.solvers import SOLVERS
 from smallnet.tables.decimals import with_plain_numbers
@@ -20,6 +21,8 @@ from smallnet.tables.targets import Numbers, learn_targets
 
 _LEAST_ROWS = 4
 _MOST_FOLDS = 25
+_MOST_SEPARATE_TARGETS = 8
+_MOST_DECAY = 10  # times the peak rate, this takes half of each weight in one step of SGD
 
 
 def train(
@@ -51,11 +54,11 @@ def train(
         activation=None if activation is None else check_choice("activation", activation, ACTIVATIONS),
         solver=None if solver is None else check_choice("solver", solver, SOLVERS),
         epochs=None if epochs is None else check_count("epochs", epochs),
-        weight_decay=None if weight_decay is None else check_number("weight_decay", weight_decay),
+        weight_decay=None if weight_decay is None else check_number("weight_decay", weight_decay, below=_MOST_DECAY),
         folds=None if folds is None else check_count("folds", folds, 2, _MOST_FOLDS),
     )
     seed = check_count("seed", seed, low=0)
-    wanted, ignored = ([str(name) for name in _listed(names)] for names in (target, ignore))
+    wanted, ignored = (list(dict.fromkeys(map(str, _listed(names)))) for names in (target, ignore))
     if not wanted:
         raise InputError("Name at least one target column.")
     whole = as_table(table, [*wanted, *ignored], encoding, decimal)
@@ -75,21 +78,38 @@ def train(
 
     truth = targets.truth(rows)
     data = Data(inputs.from_table(rows)[0], targets.for_network(truth), targets.loss, targets.outputs)
-    result = train_ensemble(data, choices, seed, progress)
+    results = _train_parts(data, names, choices, seed, progress)
+    ensemble, linear = (
+        Ensembles(each) for each in zip(*((r.ensemble, r.linear) for r in results.values()), strict=True)
+    )
+    outputs, linear_outputs = map(np.hstack, zip(*((r.unseen, r.linear_unseen) for r in results.values()), strict=True))
     if isinstance(targets, Numbers):
         sample = slice(None, None, 1 + len(data) // 100_000)
-        targets = targets.calibrated((data.y - result.unseen)[sample], result.ensemble.outputs(data.x[sample])[1])
+        targets = targets.calibrated((data.y - outputs)[sample], ensemble.outputs(data.x[sample])[1])
     summary = {
         "task": targets.task,
         "rows": len(rows),
         "rows_without_target": len(whole) - len(rows),
-        "folds": len(result.ensemble.groups[0]),
-        "kinds": _kinds(result),
-        "model": targets.scores(truth, result.unseen),
-        "linear": targets.scores(truth, result.linear_unseen),
+        "folds": len(ensemble.parts[0].groups[0]),
+        "kinds": {name: _kinds(result) for name, result in results.items()},
+        "model": targets.scores(truth, outputs),
+        "linear": targets.scores(truth, linear_outputs),
     }
-    model = TableModel(inputs, targets, result.ensemble, result.linear, rows.decimal, summary)
+    model = TableModel(inputs, targets, ensemble, linear, rows.decimal, summary)
     return model if test is None else replace(model, summary=summary | {"test": model.evaluate(test)})
+
+
+def _train_parts(
+    data: Data, names: Sequence[str], choices: Choices, seed: int, progress: Callable[[float], object] | None
+) -> dict[str, Result]:
+    """By the targets that each predicts. In a shared network, one noisy target costs a precise one its accuracy."""
+    if not 1 < len(names) <= _MOST_SEPARATE_TARGETS:
+        return {", ".join(names): train_ensemble(data, choices, seed, progress)}
+    results: dict[str, Result] = {}
+    for number, name in enumerate(names):
+        report = progress and (lambda done: progress((len(results) + done) / len(names)))
+        results[name] = train_ensemble(replace(data, y=data.y[:, [number]], outputs=1), choices, seed, report)
+    return results
 
 
 def _listed(values: Any) -> list[Any]:
