@@ -24,6 +24,13 @@ _SOLVERS = {
 }
 
 
+_MANNERS = {
+    "flexible": " with light decay, stopped early",
+    "flexible_to_the_end": " with light decay",
+    "smooth": " with heavy decay",
+}
+
+
 def printable(name: object) -> str:
     """A name from a file, with nothing in it that a terminal would act on."""
     return str(name) if str(name).isprintable() else repr(name)
@@ -77,8 +84,7 @@ def _describe(kind: Mapping[str, Any]) -> str:
     if kind["name"] == "linear":
         return "a straight line"
     layers = f"{'-'.join(map(printable, kind['hidden'])) or 'no'} {printable(kind['activation'])} units"
-    decay = {"flexible": " with light decay", "smooth": " with heavy decay"}.get(kind["name"], "")
-    return f"networks of {layers}, by {_SOLVERS[kind['solver']]}{decay}"
+    return f"networks of {layers}, by {_SOLVERS[kind['solver']]}{_MANNERS.get(kind['name'], '')}"
 
 
 def _print_left_out(scores: Mapping[str, Any]) -> None:

@@ -12,13 +12,19 @@ _VOTES = 8
 _LEAST_GAIN = 0.002  # of the loss: for less, another kind is not worth its time at prediction
 
 
-def choose_shares(data: Data, outputs: Mapping[str, Array]) -> dict[str, float]:
-    """Shares that add up to 1. Each vote in turn goes to the kind that then lowers the loss most."""
+def choose_shares(data: Data, outputs: Mapping[str, Array], scatter: Mapping[str, float]) -> dict[str, float]:
+    """Shares that add up to 1. Each vote in turn goes to the kind that then lowers the loss most.
+
+    `scatter` is the variance among a kind's networks, where known. Their mean is spared that much squared error.
+    """
     scaled = {name: each.astype(np.float64) * sharpness(data, each) for name, each in outputs.items()}
     votes: Counter[str] = Counter()
     total, best, lowest = np.zeros((len(data), data.outputs)), votes, np.inf
     for count in range(1, _VOTES + 1):
         losses = {name: data.row_losses((total + each) / count).mean() for name, each in scaled.items()}
+        for name in losses:
+            spared = sum(((votes[kind] + (kind == name)) / count) ** 2 * each for kind, each in scatter.items())
+            losses[name] -= min(spared, losses[name] / 2)
         winner = min(losses, key=losses.__getitem__)
         total, votes = total + scaled[winner], votes + Counter([winner])
         if losses[winner] < lowest * (1 - _LEAST_GAIN):

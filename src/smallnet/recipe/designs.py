@@ -57,11 +57,17 @@ class Design:
     dropout: float = 0.0
     l2: float = 0.0
     most_rows: int | None = None
+    also_last: bool = False  # whether its last weights compete too, beside its best checkpoint
     ramps: tuple[Array, Array, Array] | None = None  # their weights
 
     @property
     def solver_name(self) -> str:
         return "bayesian" if isinstance(self.solver, LevenbergMarquardt) and self.solver.bayesian else self.solver.name
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """The names of the models that one training gives."""
+        return (self.name, f"{self.name}_to_the_end") if self.also_last else (self.name,)
 
     def layers(self, outputs: int) -> list[Layer]:
         layers: list[Layer] = [Ramps(*self.ramps[0].shape)] if self.ramps else []
@@ -97,6 +103,8 @@ def candidates(data: Data, rows: int, choices: Choices) -> list[Design]:
         designs.append(replace(_stepwise_design(rows, choices, decay), name=name, ramps=ramps))
     if choices.weight_decay is not None:
         return [replace(designs[0], name="given")]
+    # Networks that overfit each do so in their own way, and their mean can beat that of early checkpoints.
+    designs[0] = replace(designs[0], also_last=not data.has_classes)
     # For class labels the evidence rests on a rougher approximation, and picks too little decay.
     if choices.solver is not None or data.loss != "squared_error":
         return designs

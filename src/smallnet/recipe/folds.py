@@ -1,7 +1,7 @@
 """Trains an ensemble over folds, so that every row trains and every row is also predicted unseen."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +57,8 @@ class _Trainer:
             design, fold = jobs[number]
             seed = int(np.random.SeedSequence([self._seed, fold, *design.name.encode()]).generate_state(1)[0])
             try:
-                self.members[design.name, fold] = train_member(design, self._data, self._folds[fold], seed, report)
+                members = train_member(design, self._data, self._folds[fold], seed, report)
+                self.members.update({(kind, fold): each for kind, each in zip(design.kinds, members, strict=True)})
             except _CancelledError:
                 pass
             except BaseException:
@@ -69,8 +70,8 @@ class _Trainer:
         finally:
             cancelled.set()
 
-    def unseen(self, name: str, folds: range) -> Array:
-        return np.concatenate([self.members[name, fold].unseen for fold in folds])
+    def unseen(self, kinds: Iterable[str], folds: range) -> dict[str, Array]:
+        return {kind: np.concatenate([self.members[kind, fold].unseen for fold in folds]) for kind in kinds}
 
 
 def _deal(data: Data, count: int | None, seed: int) -> list[Array]:
@@ -102,11 +103,13 @@ def train_ensemble(data: Data, choices: Choices, seed: int, progress: Callable[[
 
     trial = range(int(np.clip(_TRIAL_ROWS // len(folds[0]), 1, 2)))
     trainer.train(designs, trial, (0.05, 0.35))
-    designs = _contenders(in_order(trial), designs, {each.name: trainer.unseen(each.name, trial) for each in designs})
+    kept = _contenders(in_order(trial), trainer.unseen((kind for each in designs for kind in each.kinds), trial))
+    designs = [design for design in designs if kept.intersection(design.kinds)]
     trainer.train(designs, every, (0.35, 1))
 
     truth, back = in_order(every), np.argsort(np.concatenate(folds))
-    outputs = {name: trainer.unseen(name, every) for name in [*(design.name for design in designs), LINEAR]}
+    by_kind = {kind: design for design in designs for kind in design.kinds}
+    outputs = trainer.unseen([*by_kind, LINEAR], every)
 
     def combine(shares: dict[str, float]) -> tuple[Ensemble, Array]:
         weights = {name: share * sharpness(truth, outputs[name]) for name, share in shares.items()}
@@ -117,22 +120,25 @@ def train_ensemble(data: Data, choices: Choices, seed: int, progress: Callable[[
         factor = sharpness(truth, np.asarray(unseen))
         return Ensemble(groups, tuple(factor * weight for weight in weights.values())), np.asarray(factor * unseen)
 
+    sample = data.x[:: 1 + len(data) // 5000]
+    scatter = {} if data.has_classes else {kind: combine({kind: 1})[0].outputs(sample)[1].mean() for kind in by_kind}
+    shares = choose_shares(truth, outputs, scatter)
+    networks_alone = choose_shares(truth, {kind: outputs[kind] for kind in by_kind}, {})
     linear, linear_unseen = combine({LINEAR: 1})
-    networks_alone = combine(choose_shares(truth, {design.name: outputs[design.name] for design in designs}))[1]
-    line_wins = truth.row_losses(linear_unseen).mean() <= truth.row_losses(networks_alone).mean()
-    shares = {LINEAR: 1.0} if line_wins else choose_shares(truth, outputs)
+    worst = max(truth.row_losses(combine(each)[1]).mean() for each in (shares, networks_alone))
+    if truth.row_losses(linear_unseen).mean() <= worst:
+        shares = {LINEAR: 1.0}
     ensemble, unseen = combine(shares)
-    by_name = {design.name: design for design in designs}
-    used = {name: (by_name.get(name), share) for name, share in shares.items()}
+    used = {kind: (by_kind.get(kind), share) for kind, share in shares.items()}
     return Result(ensemble, used, unseen[back], linear, linear_unseen[back])
 
 
-def _contenders(truth: Data, designs: list[Design], outputs: dict[str, Array]) -> list[Design]:
-    """The designs that may yet turn out best, and those that add to the best so far."""
-    scaled = {name: sharpness(truth, each) * each for name, each in outputs.items()}
-    losses = {name: truth.row_losses(each).mean() for name, each in scaled.items()}
-    shares, best = choose_shares(truth, outputs), min(losses.values())
-    blend = truth.row_losses(np.sum([share * scaled[name] for name, share in shares.items()], axis=0)).mean()
+def _contenders(truth: Data, outputs: dict[str, Array]) -> set[str]:
+    """The kinds that may yet turn out best, and those that add to the best so far."""
+    scaled = {kind: sharpness(truth, each) * each for kind, each in outputs.items()}
+    losses = {kind: truth.row_losses(each).mean() for kind, each in scaled.items()}
+    shares, best = choose_shares(truth, outputs, {}), min(losses.values())
+    blend = truth.row_losses(np.sum([share * scaled[kind] for kind, share in shares.items()], axis=0)).mean()
     helpers = shares if blend < best * (1 - _LEAST_HELP) else {}
     close = best * (1 + _LUCK / len(truth) ** 0.5) if len(truth) < _DECISIVE_ROWS else best
-    return [each for each in designs if losses[each.name] <= close or helpers.get(each.name, 0) > 0.2]
+    return {kind for kind, loss in losses.items() if loss <= close or helpers.get(kind, 0) > 0.2}

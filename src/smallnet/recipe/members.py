@@ -1,5 +1,6 @@
 """One member of an ensemble: a network trained without one fold, and its predictions for that fold."""
 
+import copy
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -19,8 +20,10 @@ class Member(NamedTuple):
     unseen: Array  # raw outputs for the fold that it did not train on
 
 
-def train_member(design: Design, data: Data, held_out: Array, seed: int, progress: Callable[[float], object]) -> Member:
-    """It keeps its best checkpoint on the fold.
+def train_member(
+    design: Design, data: Data, held_out: Array, seed: int, progress: Callable[[float], object]
+) -> list[Member]:
+    """One for each of the design's kinds: the best checkpoint on the fold, and perhaps the last.
 
     Scoring that checkpoint on the rows that chose it would flatter it. So each half of the fold is
     predicted by the checkpoint that the other half chooses.
@@ -54,6 +57,7 @@ def train_member(design: Design, data: Data, held_out: Array, seed: int, progres
         lowest = np.minimum(lowest, totals)
         if history.stop_reason != StopReason.EPOCHS:
             break
+    last = [Member(copy.deepcopy(network), outputs)] if design.also_last else []
     network.set_weights(best)
     progress(1.0)
-    return Member(network, unseen)
+    return [Member(network, unseen), *last]
