@@ -11,8 +11,8 @@ COVERAGE = 0.9
 
 # Disagreement among a few networks is a noisy sign of error, so it starts to count only well above
 # its usual level, and once it is no longer negligible beside the error itself.
-_USUAL_VARIANCES = 5
-_SHARE_OF_ERROR = 0.01
+_USUAL_VARIANCES = 10
+_SHARE_OF_ERROR = 0.1
 _MOST_AVERAGED_OUT = 0.6
 _LEAST_ROWS = 100  # to allow for averaging. With fewer, choosing the blend has shrunk the residuals already.
 
