@@ -154,9 +154,9 @@ class BaseMLP(Parameters, ABC):
         """Where the user leaves it open, each of the recipe's designs is trained, and held-out rows choose."""
         whole, open_choice = data, not choices.full_batch and self._leaves_decay_open(incremental=incremental)
         may_hold_out = self.early_stopping is None and not self._has_steady_rate(incremental=incremental)
+        may_hold_out = may_hold_out and self.validation_fraction != 0 and len(data) >= _LEAST_ROWS_TO_HOLD_OUT
         # Merged rows that stand for many would take whole cases away with them.
-        may_hold_out = may_hold_out and self.validation_fraction != 0 and not inputs_recur(data.x, data.weight)
-        wants_rows = self.early_stopping or (open_choice and may_hold_out and len(data) >= _LEAST_ROWS_TO_HOLD_OUT)
+        wants_rows = self.early_stopping or (open_choice and may_hold_out and not inputs_recur(data.x, data.weight))
         if wants_rows and not (held_out or incremental):
             share = (
                 (0.1 if self.early_stopping else 0.15) if self.validation_fraction is None else self.validation_fraction
@@ -173,7 +173,7 @@ class BaseMLP(Parameters, ABC):
                 data = data.take(design.sample(np.arange(len(data)), self._seed))
             network = start
             if network is None or list(network.layers) != design.layers(data.outputs):  # the dropout may have changed
-                dtype = "float32" if design.solver_name in ("adam", "sgd") else "float64"
+                dtype = "float32" if design.stepwise else "float64"
                 network = design.network(data, self._seed, threads=None, dtype=dtype, more_to_come=incremental)
                 if start:
                     network.set_weights(start.weights)
@@ -204,7 +204,7 @@ class BaseMLP(Parameters, ABC):
         self.solver_, self.hidden_layer_sizes_ = design.solver_name, design.hidden
         self.activation_ = "logistic" if design.activation == "sigmoid" else design.activation
         self.n_layers_, self.n_iter_, self.stop_reason_ = len(design.hidden) + 2, len(history.loss), history.stop_reason
-        self.t_ += len(run.data) * self.n_iter_ if design.solver_name in ("adam", "sgd") else 0
+        self.t_ += len(run.data) * self.n_iter_ if design.stepwise else 0
         self.loss_curve_ += [scale * loss for loss in history.loss]
         self._scores += run.scores
         self.loss_, self.best_loss_ = self.loss_curve_[-1], None if self.early_stopping else min(self.loss_curve_)

@@ -14,7 +14,7 @@ from smallnet.losses import Loss
 from smallnet.network import Network
 from smallnet.recipe.data import Data
 from smallnet.recipe.designs import Design
-from smallnet.solvers import LBFGS, SGD, Adam, LevenbergMarquardt, Solver, StepwiseSolver, StopReason
+from smallnet.solvers import LBFGS, SGD, Adam, LevenbergMarquardt, Solver, StopReason
 from smallnet.training import History
 
 # scikit-learn's defaults, for what is left out where the recipe has no say.
@@ -49,7 +49,7 @@ class Run:
 
     def __post_init__(self) -> None:
         p, self.scores = self.parameters, list[float]()
-        self._stepwise = isinstance(self.design.solver, StepwiseSolver)
+        self._stepwise = self.design.stepwise
         self._reported, self._ratio = loss_ratios(self.data)
         self._steady = self._stepwise and p._has_steady_rate(incremental=self.incremental)
         self._recipe_decays = self._stepwise and p._leaves_decay_open(incremental=self.incremental)
@@ -61,13 +61,11 @@ class Run:
 
     def train(self) -> History:
         p, data, held_out = self.parameters, self.data, self.validation
-        epochs = (
-            1
-            if self.incremental
-            else _given(p.max_iter, _EPOCHS)
-            if self._steady and p.learning_rate_init
-            else self.design.epochs
-        )
+        epochs = self.design.epochs
+        if self.incremental:
+            epochs = 1
+        elif self._steady and p.learning_rate_init:
+            epochs = _given(p.max_iter, _EPOCHS)
         batch_size = min(self.design.batch_size or len(data), len(data))
         unpenalised = self._recipe_decays or isinstance(self.design.solver, LevenbergMarquardt)
         alpha = _given(p.alpha, 0 if unpenalised else _ALPHA)

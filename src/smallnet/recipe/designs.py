@@ -61,6 +61,10 @@ class Design:
     ramps: tuple[Array, Array, Array] | None = None  # their weights
 
     @property
+    def stepwise(self) -> bool:
+        return isinstance(self.solver, StepwiseSolver)
+
+    @property
     def solver_name(self) -> str:
         return "bayesian" if isinstance(self.solver, LevenbergMarquardt) and self.solver.bayesian else self.solver.name
 
